@@ -1,0 +1,1 @@
+"""Benchmarks. Each starts a private stack on loopback and stops it again."""

@@ -1,0 +1,1 @@
+"""The front door: settings, the ASGI and Celery applications, the API and the local stack."""

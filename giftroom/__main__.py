@@ -1,0 +1,3 @@
+from giftroom.cli import main
+
+main()

@@ -1,0 +1,95 @@
+"""The base of every API view."""
+
+from http import HTTPStatus
+from typing import Any, TypeVar
+
+from django.http import HttpResponse
+from rest_framework.negotiation import DefaultContentNegotiation
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from giftroom.api.access import Access, HasAccess, authenticate
+from giftroom.api.handler import ApiRequest
+from giftroom.api.problems import problem_response
+from gifts import inputs
+from gifts.inputs import KEY_RULE, invalid, is_key
+from gifts.models import ApiKey
+from gifts.tokens import Viewer
+from wallet.refusals import Code, Refusal
+from wallet.transfers import Receipt
+
+Shape = TypeVar("Shape")
+
+_NEGOTIATION = DefaultContentNegotiation()
+
+
+class ApiView(APIView):
+    """Its methods are coroutines, declared with `schema.endpoint`. Refusals are raised.
+
+    The API speaks only JSON and has one version, so DRF's negotiation and versioning are skipped.
+    """
+
+    http_method_names = ["get", "post", "put"]  # noqa: RUF012
+    permission_classes = (HasAccess,)
+
+    access: Access
+    caller: Viewer | ApiKey
+
+    async def dispatch(self, request: ApiRequest, **kwargs: Any) -> HttpResponse:  # type: ignore[override]
+        name = str(request.method).lower()
+        method = getattr(self, name, None) if name in self.http_method_names else None
+        if method is None:
+            return self._wrong_method()
+        self.raw_request = request
+        self.request = Request(request, negotiator=_NEGOTIATION)
+        self.access = method.access
+        if not self.access.is_public:
+            self.caller = await authenticate(request.raw_headers.get(b"authorization", b""))
+            self.check_permissions(self.request)
+        response: HttpResponse = await method(self.request, **kwargs)
+        return response
+
+    def permission_denied(self, *args: Any, **kwargs: Any) -> Any:
+        raise Refusal(Code.FORBIDDEN, f"This call takes {self.access}.")
+
+    def _wrong_method(self) -> HttpResponse:
+        allowed = ", ".join(self.allowed_methods)
+        response = problem_response(Refusal(Code.METHOD_NOT_ALLOWED, f"Use {allowed}."))
+        response["Allow"] = allowed
+        return response
+
+    @property
+    def viewer(self) -> Viewer:
+        if not isinstance(self.caller, Viewer):
+            raise TypeError("Only a view for viewers alone can ask for its viewer.")
+        return self.caller
+
+    def body(self, shape: type[Shape]) -> Shape:
+        return inputs.parse(self.raw_request.body, shape)
+
+    def header(self, name: bytes) -> str:
+        return self.raw_request.raw_headers.get(name, b"").decode("latin-1")
+
+    def idempotency_key(self) -> str:
+        key = self.header(b"idempotency-key").strip(" \t")
+        if not is_key(key):
+            raise invalid(f"Send the header Idempotency-Key: {KEY_RULE}.", "Idempotency-Key")
+        return key
+
+
+def answer(data: object, status: int = HTTPStatus.OK) -> Response:
+    response = Response(data, status)
+    response["Content-Type"] = "application/json"
+    return response
+
+
+def created(data: object, receipt: Receipt) -> Response:
+    response = answer(data, HTTPStatus.CREATED)
+    if receipt.replayed:
+        response["Idempotent-Replayed"] = "true"
+    return response
+
+
+def not_found(what: str) -> Refusal:
+    return Refusal(Code.NOT_FOUND, f"There is no such {what}.")

@@ -1,0 +1,104 @@
+"""A lean ASGI handler for the API: no middleware and no thread, the view is simply awaited."""
+
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from functools import cached_property, lru_cache
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.urls import Resolver404, ResolverMatch, resolve
+from rest_framework.response import Response
+
+from giftroom.api.problems import encode, problem_response
+from wallet.online.deadline import within_deadline
+from wallet.refusals import Code, Refusal
+
+logger = logging.getLogger(__name__)
+
+Scope = dict[str, Any]
+Receive = Callable[[], Awaitable[Mapping[str, Any]]]
+Send = Callable[[Mapping[str, Any]], Awaitable[None]]
+
+PATHS = ("/api/v1/", "/healthz", "/readyz", "/metrics")
+MAX_BODY_BYTES = 64 * 1024
+MAX_PATH_LENGTH = 1024
+
+# Callers prove themselves with a header, never a cookie, so any origin may ask.
+_CROSS_ORIGIN = [
+    (b"access-control-allow-origin", b"*"),
+    (b"access-control-expose-headers", b"ETag, Idempotent-Replayed, Retry-After"),
+]
+_PREFLIGHT = {
+    "Access-Control-Allow-Headers": "Authorization, Content-Type, Idempotency-Key, If-None-Match",
+    "Access-Control-Allow-Methods": "GET, POST, PUT",
+    "Access-Control-Max-Age": "86400",
+}
+
+
+class ApiRequest(HttpRequest):
+    """Builds nothing that a view does not ask for."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.method = scope["method"]
+        self.path = self.path_info = scope["path"]
+        self.raw_headers: dict[bytes, bytes] = dict(scope["headers"])
+
+    @cached_property
+    def GET(self) -> QueryDict:  # type: ignore[override]  # noqa: N802
+        return QueryDict(self.scope["query_string"])
+
+    @cached_property
+    def META(self) -> dict[str, Any]:  # type: ignore[override]  # noqa: N802
+        return {"HTTP_HOST": self.raw_headers.get(b"host", b"").decode("latin-1")}
+
+    def _get_scheme(self) -> str:
+        return str(self.scope["scheme"])
+
+    async def receive_body(self, receive: Receive) -> None:
+        body, more = bytearray(), True
+        while more:
+            message = await receive()
+            body += message.get("body", b"")
+            more = message.get("more_body", False)
+            if len(body) > MAX_BODY_BYTES:
+                raise Refusal(Code.TOO_LARGE, f"The body may have {MAX_BODY_BYTES} bytes at most.")
+        self._body = bytes(body)
+
+
+async def handle(scope: Scope, receive: Receive, send: Send) -> None:
+    request = ApiRequest(scope)
+    try:
+        response = await within_deadline(_respond(request, receive), writes=request.method != "GET")
+    except Refusal as refusal:
+        response = problem_response(refusal)
+    except Exception:
+        logger.exception("%s %r failed", request.method, request.path)
+        detail = "Something went wrong. It is safe to repeat the request with the same key."
+        response = problem_response(Refusal(Code.INTERNAL_ERROR, detail))
+    body = encode(response.data) if isinstance(response, Response) else response.content
+    headers = [(name.encode(), value.encode()) for name, value in response.items()]
+    headers.append((b"content-length", b"%d" % len(body)))
+    if b"origin" in request.raw_headers:
+        headers += _CROSS_ORIGIN
+    await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
+    await send({"type": "http.response.body", "body": body})
+
+
+async def _respond(request: ApiRequest, receive: Receive) -> HttpResponse:
+    if request.method == "OPTIONS":
+        return HttpResponse(headers=_PREFLIGHT)
+    match = _resolve(request.path) if len(request.path) <= MAX_PATH_LENGTH else None
+    if match is None:
+        raise Refusal(Code.NOT_FOUND, "There is no such path. None ends in a slash.")
+    await request.receive_body(receive)
+    response: HttpResponse = await match.func(request, **match.kwargs)
+    return response
+
+
+@lru_cache(maxsize=20_000)
+def _resolve(path: str) -> ResolverMatch | None:
+    try:
+        return resolve(path)
+    except Resolver404:
+        return None

@@ -1,0 +1,52 @@
+"""Probes and metrics."""
+
+import asyncio
+
+import msgspec
+from django.http import HttpResponse
+from django_prometheus.exports import ExportToDjangoView
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from giftroom.api.access import ANYONE, server
+from giftroom.api.base import ApiView, answer
+from giftroom.api.schema import endpoint
+from gifts.api_keys import Scope
+from wallet import refusals
+from wallet.online.link import links
+
+
+class Health(msgspec.Struct):
+    status: str = "ok"
+
+
+class Readiness(msgspec.Struct):
+    status: str
+    shards: dict[str, str]
+
+
+class Healthz(ApiView):
+    @endpoint("is_alive", ANYONE, answers={200: Health})
+    async def get(self, request: Request) -> Response:
+        """Answers while this process runs, whatever the state of its servers."""
+        return answer(Health())
+
+
+class Readyz(ApiView):
+    @endpoint("is_ready", ANYONE, answers={200: Readiness})
+    async def get(self, request: Request) -> Response:
+        """200 while any shard can take sends, with the way that this process reaches each."""
+        modes = await asyncio.gather(*(link.mode() for link in links.values()))
+        if not any(modes):
+            raise refusals.unavailable("No shard can take sends.")
+        shards = {shard: mode or "down" for shard, mode in zip(links, modes, strict=True)}
+        return answer(Readiness("ok", shards))
+
+
+@extend_schema(exclude=True)
+class Metrics(ApiView):
+    @endpoint("get_metrics", server(Scope.METRICS), answers={200: None})
+    async def get(self, request: Request) -> HttpResponse:
+        response: HttpResponse = await asyncio.to_thread(ExportToDjangoView, request)
+        return response

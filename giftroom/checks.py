@@ -1,0 +1,53 @@
+"""What must be right before a web process or a worker starts. `check --deploy` runs it too."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from django.conf import settings
+from django.core import checks
+from redis import RedisError
+
+from gifts.tokens import verifying_keys
+from wallet.cache.connections import wallet_redis
+from wallet.cache.fitness import faults_of
+
+MIN_SECRET_LENGTH = 32
+
+
+def missing_settings() -> list[str]:
+    given = {
+        "SECRET_KEY": vars(settings._wrapped).get("SECRET_KEY"),
+        "DATABASE_URL": settings.DATABASES["default"].get("NAME"),
+        "SHARD_URLS": settings.SHARDS,
+        "WALLET_REDIS_URL": settings.WALLET_REDIS_URL,
+        "BUS_REDIS_URL": settings.BUS_REDIS_URL,
+        "ALLOWED_HOSTS": settings.ALLOWED_HOSTS,
+    }
+    return [f"GIFTROOM_{name}" for name, value in given.items() if not value]
+
+
+def _faults() -> Iterator[str]:
+    if missing := missing_settings():
+        yield f"Set {', '.join(missing)}; or set GIFTROOM_DATA to the folder of a local stack."
+        return
+    if any(len(secret) < MIN_SECRET_LENGTH for secret in settings.JWT_SECRETS):
+        yield f"Each of GIFTROOM_JWT_SECRETS needs at least {MIN_SECRET_LENGTH} characters."
+    try:
+        if not verifying_keys():
+            yield "Set GIFTROOM_JWT_SECRETS or GIFTROOM_JWT_PUBLIC_KEYS, or no viewer can sign in."
+    except (OSError, ValueError) as error:
+        yield f"GIFTROOM_JWT_PUBLIC_KEYS must list PEM files of public keys: {error}"
+    # A Redis that is down means direct mode, and is asked again before an epoch opens.
+    with suppress(RedisError):
+        yield from faults_of(wallet_redis())
+
+
+@checks.register(deploy=True)
+def check_setup(**kwargs: Any) -> list[checks.CheckMessage]:
+    return [checks.Error(fault, id="giftroom.E001") for fault in _faults()]
+
+
+def refuse_bad_setup() -> None:
+    if faults := list(_faults()):
+        raise SystemExit("\n".join(["giftroom cannot start:", *faults]))

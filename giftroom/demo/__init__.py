@@ -1,0 +1,1 @@
+"""What `--demo` adds: a few gifts and rooms, free coins, and a page to spend them on."""

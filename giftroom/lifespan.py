@@ -1,0 +1,32 @@
+"""What a web process does before its first request and after its last."""
+
+import asyncio
+import gc
+import sys
+
+from giftroom.api.handler import Receive, Send
+from gifts import room_log
+from gifts.directory import directory
+from playback.hub import hub
+from wallet.online.link import connected
+
+
+async def lifespan(receive: Receive, send: Send) -> None:
+    await receive()
+    loops = [asyncio.create_task(directory.follow()), asyncio.create_task(hub.run())]
+    async with connected():
+        _tune_interpreter()
+        await send({"type": "lifespan.startup.complete"})
+        await receive()
+        await room_log.writer.finish(patience_s=2)
+    for loop in loops:
+        loop.cancel()
+    await send({"type": "lifespan.shutdown.complete"})
+
+
+def _tune_interpreter() -> None:
+    # Requests in flight would set off collections that find nothing, and each walks the caches.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
+    # A database thread needs the interpreter back after every statement.
+    sys.setswitchinterval(0.001)

@@ -1,0 +1,46 @@
+import sys
+import time
+from typing import Any
+
+from django.conf import settings
+from django.core.management import call_command
+
+from giftroom.checks import refuse_bad_setup
+from giftroom.demo.seed import seed_demo
+from gifts import api_keys
+from gifts.api_keys import Scope
+from gifts.models import ApiKey
+from wallet.books.shards import read_state
+from wallet.management.base import OperatorCommand
+from wallet.models import Mode
+from wallet.recovery import epochs
+from wallet.recovery.steward import Steward
+
+
+class Command(OperatorCommand):
+    help = "Used by `up`: migrate, register the API key on standard input, and open the shards."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        refuse_bad_setup()
+        call_command("migrate", verbosity=0)
+        key_digest = api_keys.digest_of(sys.stdin.read())
+        key = ApiKey.objects.filter(id=key_digest).first() or ApiKey(
+            id=key_digest, name="local stack"
+        )
+        key.scopes = list(Scope)
+        key.save()
+        if settings.DEMO:
+            seed_demo()
+        for shard in settings.SHARDS:
+            self._open(shard)
+
+    def _open(self, shard: str) -> None:
+        """Redis has just been started on purpose, so it needs no probation."""
+        epochs.begin_closing(
+            shard, read_state(shard).epoch, "the stack started", redis_failed=False
+        )
+        steward = Steward(shard)
+        while (state := steward.step()[0]).mode == Mode.CLOSING or state.journal_owed:
+            time.sleep(0.05)
+        epochs.delete_dead_epochs(shard)
+        epochs.reopen(shard, state.epoch)

@@ -1,0 +1,40 @@
+import socket
+from argparse import ArgumentParser
+from typing import Any
+
+import uvicorn
+from django.core.management import BaseCommand
+
+MAX_SOCKET_MESSAGE_BYTES = 4096
+
+
+class Command(BaseCommand):
+    help = "Run one web process: the API, the sockets and the admin. Run one for each core."
+    requires_system_checks = ()
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1")
+        parser.add_argument("--port", type=int, default=8000)
+        parser.add_argument("--fd", type=int, help="serve on this inherited socket instead")
+
+    def handle(self, *args: Any, host: str, port: int, fd: int | None, **options: Any) -> None:
+        config = uvicorn.Config(
+            "giftroom.asgi:application",
+            host=host,
+            port=port,
+            loop="uvloop",
+            http="httptools",
+            ws="websockets-sansio",
+            ws_max_size=MAX_SOCKET_MESSAGE_BYTES,
+            ws_per_message_deflate=False,
+            lifespan="on",
+            backlog=4096,
+            # Longer than a gateway's, so that it never reuses a connection that we are closing.
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=5,
+            server_header=False,
+            access_log=False,
+            log_config=None,
+            log_level="warning",
+        )
+        uvicorn.Server(config).run(None if fd is None else [socket.socket(fileno=fd)])

@@ -1,0 +1,70 @@
+import os
+import signal
+import time
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.management import BaseCommand, CommandError
+
+from giftroom.stack.local import LocalStack
+from giftroom.stack.servers import StackError
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+MAX_PORT = 65535
+
+
+def _stop(*args: object) -> None:
+    for number in _STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
+class Command(BaseCommand):
+    help = "Run the whole system on loopback, with private MySQL and Redis servers."
+    requires_system_checks = ()
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--demo", action="store_true", help="add gifts, rooms and a demo page")
+        parser.add_argument("--data", type=Path, default=settings.LOCAL_DATA, metavar="DIR")
+        parser.add_argument("--port", type=int, default=8000, help="0 picks a free one")
+        parser.add_argument(
+            "--workers", type=int, default=min(os.cpu_count() or 1, 4), help="web processes"
+        )
+        parser.add_argument("--topology", choices=["single"], default="single")
+
+    def handle(self, *args: Any, data: Path, port: int, workers: int, **options: Any) -> None:
+        if workers < 1 or not 0 <= port <= MAX_PORT:
+            raise CommandError(f"--workers must be at least 1, and --port from 0 to {MAX_PORT}.")
+        stack = LocalStack(data, port=port, workers=workers, demo=options["demo"])
+        for number in _STOP_SIGNALS:
+            signal.signal(number, _stop)
+        try:
+            self._run(stack)
+        except KeyboardInterrupt:
+            self._say("Stopping.")
+        except StackError as error:
+            raise CommandError(error) from None
+        finally:
+            stack.stop()
+
+    def _run(self, stack: LocalStack) -> None:
+        self._say(f"Starting in {stack.folder.path}")
+        stack.start_servers()
+        stack.start_applications()
+        self._say(f"giftroom is running at {stack.url}")
+        if stack.demo:
+            self._say(f"  Demo room      {stack.url}/demo")
+        self._say(f"  API reference  {stack.url}/api/docs")
+        self._say(f"  Keys           {stack.folder / 'stack.json'}")
+        self._say("Press Ctrl-C to stop.")
+        try:
+            while stack.programs.pids() is not None:
+                time.sleep(1)
+        except OSError:
+            raise StackError(f"supervisord has ended. See {stack.folder / 'logs'}.") from None
+
+    def _say(self, line: str) -> None:
+        self.stdout.write(line)
+        self.stdout.flush()

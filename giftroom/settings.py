@@ -1,0 +1,189 @@
+"""Every setting comes from the environment. docs/configuration.md describes them."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import django_stubs_ext
+import environ
+from django.core.exceptions import ImproperlyConfigured
+
+django_stubs_ext.monkeypatch()
+
+ROOT = Path(__file__).resolve().parent.parent
+
+# A local stack keeps its environment in a file. One that is named wins over other variables,
+# so that a command aimed at it can never reach production.
+LOCAL_DATA = Path(os.environ.get("GIFTROOM_DATA") or ".giftroom")
+if "GIFTROOM_DATA" in os.environ or "GIFTROOM_DATABASE_URL" not in os.environ:
+    environ.Env.read_env(LOCAL_DATA / "env", overwrite=True)
+
+env = environ.Env()
+env.prefix = "GIFTROOM_"
+
+
+def _switch(name: str, *, default: bool) -> bool:
+    """django-environ would read a mistyped value as false."""
+    value = env.str(name, str(default)).lower()
+    if value not in ("true", "false"):
+        raise ImproperlyConfigured(f"GIFTROOM_{name} must be true or false, not {value!r}.")
+    return value == "true"
+
+
+def _list(name: str) -> list[str]:
+    return [item.strip() for item in env.list(name, default=[]) if item.strip()]
+
+
+def _database(url: str) -> dict[str, Any]:
+    config: dict[str, Any] = env.db_url_config(url, "django_prometheus.db.backends.mysql")
+    options = {
+        "charset": "utf8mb4",
+        "connect_timeout": 2,
+        "read_timeout": 10,
+        "write_timeout": 10,
+        # The net_ timeouts end the transaction of a client that freezes in mid-statement.
+        "init_command": "SET sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', "
+        "innodb_lock_wait_timeout = 8, net_read_timeout = 3, net_write_timeout = 3",
+    }
+    options |= config.get("OPTIONS", {})
+    return {**config, "OPTIONS": options, "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
+
+
+SECRET_KEY = env.str("SECRET_KEY", "")
+ALLOWED_HOSTS = _list("ALLOWED_HOSTS")
+DEMO = _switch("DEMO", default=False)
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _switch("HTTPS", default=True)
+
+JWT_SECRETS = _list("JWT_SECRETS")
+JWT_PUBLIC_KEYS = _list("JWT_PUBLIC_KEYS")
+JWT_AUDIENCE = env.str("JWT_AUDIENCE", "") or None
+JWT_ISSUER = env.str("JWT_ISSUER", "") or None
+
+_shards = {f"shard{number}": _database(url) for number, url in enumerate(_list("SHARD_URLS"))}
+_control = env.str("DATABASE_URL", "")
+SHARDS = list(_shards)
+DATABASES = {"default": _database(_control) if _control else {}, **_shards}
+DATABASE_ROUTERS = ["wallet.router.ShardRouter"]
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+WALLET_REDIS_URL = env.str("WALLET_REDIS_URL", "")
+WALLET_REDIS_DECLARED = env.dict("WALLET_REDIS_DECLARED", default={})
+BUS_REDIS_URL = env.str("BUS_REDIS_URL", "")
+BACKLOG_LIMIT = env.int("BACKLOG_LIMIT", 1_000_000)
+DIRECT_SENDS_PER_S = env.int("DIRECT_SENDS_PER_S", 500)
+
+CACHES = {
+    "default": {
+        "BACKEND": "django_redis.cache.RedisCache",
+        "LOCATION": BUS_REDIS_URL,
+        "KEY_PREFIX": "giftroom",
+        "TIMEOUT": 7 * 24 * 3600,
+        "OPTIONS": {
+            "SERIALIZER": "django_redis.serializers.json.JSONSerializer",
+            "SOCKET_CONNECT_TIMEOUT": 0.25,
+            "SOCKET_TIMEOUT": 0.25,
+            "IGNORE_EXCEPTIONS": True,
+        },
+    }
+}
+
+CELERY_BROKER_URL = BUS_REDIS_URL
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_timeout": 5, "socket_connect_timeout": 2}
+CELERY_TASK_IGNORE_RESULT = True
+# The wallet's clock runs on threads, and a process with threads must not fork.
+CELERY_WORKER_POOL = "threads"
+CELERY_WORKER_CONCURRENCY = 4
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+_reconcile_every_s = env.int("RECONCILE_EVERY_S", 3600)
+CELERY_BEAT_SCHEDULE = {
+    "reconcile": {
+        "task": "ops.tasks.reconcile",
+        "schedule": _reconcile_every_s,
+        "options": {"expires": _reconcile_every_s},
+    }
+}
+
+INSTALLED_APPS = [
+    "giftroom",
+    "ops",
+    "playback",
+    "gifts",
+    "wallet",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_prometheus",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "rest_framework",
+    "servestatic",
+]
+# For pages only: the API has a handler of its own.
+MIDDLEWARE = [
+    "django_prometheus.middleware.PrometheusBeforeMiddleware",
+    "django.middleware.security.SecurityMiddleware",
+    "servestatic.middleware.ServeStaticMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_prometheus.middleware.PrometheusAfterMiddleware",
+]
+ROOT_URLCONF = "giftroom.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ROOT / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword")
+]
+TIME_ZONE = "UTC"
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [ROOT / "giftroom" / "demo" / "static"] if DEMO else []
+# Files are served from the packages that hold them, so there is no collectstatic step.
+SERVESTATIC_USE_FINDERS = True
+
+REST_FRAMEWORK = {
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "DEFAULT_AUTHENTICATION_CLASSES": [],
+    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["giftroom.api.problems.MsgspecRenderer"],
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "giftroom",
+    "DESCRIPTION": "The gifting back end for live-streaming platforms.",
+    "VERSION": "1",
+    "OAS_VERSION": "3.1.0",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "POSTPROCESSING_HOOKS": ["giftroom.api.schema.add_components"],
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "INFO"},
+}

@@ -1,0 +1,217 @@
+"""Starts and stops the local stack."""
+
+import http.client
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from pathlib import Path
+
+from giftroom.stack import servers
+from giftroom.stack.folder import Folder, listen_on
+from giftroom.stack.servers import StackError
+from giftroom.stack.supervisor import Program, Supervisor
+
+START_PATIENCE_S = 120
+REDIS_SERVERS = ("wallet-redis", "bus-redis")
+APPLICATIONS = ("worker", "web", "beat")
+
+# Present until the first migrations are through. MySQL cannot roll a half-made table back,
+# so a first start that was interrupted begins again.
+_UNFINISHED = "first-start-unfinished"
+
+
+class LocalStack:
+    def __init__(self, data: Path, *, port: int, workers: int, demo: bool) -> None:
+        self.folder = Folder(data)
+        self.port = port
+        self.workers = workers
+        self.demo = demo
+        self.code = Path(__file__).resolve().parents[2]
+        self.supervisor: Supervisor | None = None
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}"
+
+    def start_servers(self) -> None:
+        self.folder.lock()
+        (self.folder / "stack.json").unlink(missing_ok=True)
+        self.identity = identity = self.folder.read_identity()
+        self._stop_leftovers()
+        self._claim_port()
+        identity.choose_ports("mysql", *REDIS_SERVERS, avoid=self.port)
+        self._lay_out_folder()
+        # A Unix socket's path is too short to lie in a folder of the user's choosing.
+        identity.socket_folder = tempfile.mkdtemp(prefix="giftroom-")
+        self.folder.write_json("identity.json", identity)
+        self.supervisor = supervisor = self._supervisor()
+        supervisor.launch(self._programs(), self.process_environment())
+        self._wait_for("supervisord", supervisor.answers)
+        for name in ("mysql", *REDIS_SERVERS):
+            supervisor.start(name)
+        for name in ("mysql", *REDIS_SERVERS):
+            self.wait_for_server(name)
+
+    def start_applications(self, overrides: Mapping[str, str] | None = None) -> None:
+        self.write_environment(overrides or {})
+        prepared = self.run("prepare_stack", input=self.identity.api_key)
+        if prepared.returncode:
+            raise StackError(f"The databases could not be prepared:\n{prepared.stderr}")
+        (self.folder / _UNFINISHED).unlink(missing_ok=True)
+        for name in APPLICATIONS:
+            self.programs.start(name)
+        self._wait_for("web0", self._is_ready)
+        self.folder.write_json("stack.json", self.description())
+
+    def stop(self) -> None:
+        if self.supervisor:
+            (self.folder / "stack.json").unlink(missing_ok=True)
+            self.supervisor.shut_down()
+            shutil.rmtree(self.identity.socket_folder, ignore_errors=True)
+            self.supervisor = None
+        self.folder.unlock()
+
+    @property
+    def programs(self) -> Supervisor:
+        if self.supervisor is None:
+            raise StackError("The stack is not running.")
+        return self.supervisor
+
+    def description(self) -> dict[str, object]:
+        control_url, *shard_urls = self.identity.database_urls
+        return {
+            "url": self.url,
+            "jwt_secret": self.identity.jwt_secret,
+            "api_key": self.identity.api_key,
+            "database_url": control_url,
+            "shard_urls": shard_urls,
+            "wallet_redis_url": self.identity.redis_url("wallet-redis"),
+            "bus_redis_url": self.identity.redis_url("bus-redis"),
+        }
+
+    def environment(self) -> dict[str, str]:
+        control_url, *shard_urls = self.identity.database_urls
+        return {
+            "GIFTROOM_SECRET_KEY": self.identity.secret_key,
+            "GIFTROOM_JWT_SECRETS": self.identity.jwt_secret,
+            "GIFTROOM_DATABASE_URL": control_url,
+            "GIFTROOM_SHARD_URLS": ",".join(shard_urls),
+            "GIFTROOM_WALLET_REDIS_URL": self.identity.redis_url("wallet-redis"),
+            "GIFTROOM_BUS_REDIS_URL": self.identity.redis_url("bus-redis"),
+            "GIFTROOM_ALLOWED_HOSTS": "127.0.0.1,localhost",
+            "GIFTROOM_HTTPS": "false",
+            "GIFTROOM_DEMO": str(self.demo).lower(),
+        }
+
+    def write_environment(self, overrides: Mapping[str, str]) -> None:
+        variables = {**self.environment(), **overrides}
+        self.folder.write("env", "".join(f"{name}={value}\n" for name, value in variables.items()))
+
+    def process_environment(self) -> dict[str, str]:
+        return {
+            **os.environ,
+            "DJANGO_SETTINGS_MODULE": "giftroom.settings",
+            "GIFTROOM_DATA": str(self.folder.path),
+            "PROMETHEUS_MULTIPROC_DIR": str(self.folder / "metrics"),
+            "PYTHONPATH": str(self.code),
+        }
+
+    def run(self, *arguments: str, input: str = "") -> subprocess.CompletedProcess[str]:  # noqa: A002
+        """Run a giftroom command against this stack."""
+        return subprocess.run(
+            [sys.executable, "-m", "giftroom", *arguments],
+            cwd=self.folder.path,
+            env=self.process_environment(),
+            input=input,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+
+    def wait_for_server(self, name: str) -> None:
+        identity = self.identity
+        if name == "mysql":
+            self._wait_for(
+                name, lambda: servers.mysql_is_ready(identity.ports[name], identity.password)
+            )
+        else:
+            self._wait_for(name, lambda: servers.redis_is_ready(identity.redis_url(name)))
+
+    def _supervisor(self) -> Supervisor:
+        return Supervisor(self.folder.path, Path(self.identity.socket_folder) / "supervisor")
+
+    def _stop_leftovers(self) -> None:
+        """An `up` that was killed outright has left its supervisord running."""
+        if self.identity.socket_folder:
+            leftover = self._supervisor()
+            leftover.ask_to_shut_down()
+            self._wait_for("supervisord", lambda: not leftover.answers())
+
+    def _claim_port(self) -> None:
+        listener = listen_on(self.port)
+        if listener is None:
+            raise StackError(
+                f"Port {self.port} is in use or not allowed. Choose another with --port."
+            )
+        with listener:
+            self.port = listener.getsockname()[1]
+
+    def _lay_out_folder(self) -> None:
+        folder, identity = self.folder, self.identity
+        if (folder / _UNFINISHED).exists():
+            shutil.rmtree(folder / "mysql", ignore_errors=True)
+        if not (folder / "mysql").exists():
+            (folder / _UNFINISHED).touch()
+            servers.create_mysql(folder / "mysql")
+        folder.write("mysql-setup.sql", servers.mysql_setup_sql(identity.password))
+        for name in REDIS_SERVERS:
+            durable = name == "wallet-redis"
+            config = servers.redis_config(identity.ports[name], identity.password, durable=durable)
+            folder.write(f"{name}/redis.conf", config)
+        shutil.rmtree(folder / "metrics", ignore_errors=True)
+        for name in ("logs", "metrics"):
+            (folder / name).mkdir(mode=0o700, exist_ok=True)
+
+    def _programs(self) -> list[Program]:
+        mysql = servers.mysql_command(
+            self.folder / "mysql",
+            self.identity.ports["mysql"],
+            Path(self.identity.socket_folder) / "mysql",
+            self.folder / "mysql-setup.sql",
+        )
+        redis = [servers.find_program("redis-server", "valkey-server"), "./redis.conf"]
+        celery = [sys.executable, "-m", "celery", "--quiet", "-A", "giftroom.celery"]
+        serve = [sys.executable, "-m", "giftroom", "serve", "--fd", "0"]
+        return [
+            Program("mysql", mysql),
+            *(Program(name, redis, folder=name) for name in REDIS_SERVERS),
+            Program("worker", [*celery, "worker", "--without-gossip", "--without-mingle"]),
+            Program("beat", [*celery, "beat"]),
+            Program("web", serve, copies=self.workers, port=self.port),
+        ]
+
+    def _is_ready(self) -> bool:
+        try:
+            with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=5)) as web:
+                web.request("GET", "/readyz")
+                return web.getresponse().status == http.HTTPStatus.OK
+        except (OSError, http.client.HTTPException):
+            return False
+
+    def _wait_for(self, name: str, is_ready: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + START_PATIENCE_S
+        pids: set[int | None] = set()
+        while not is_ready():
+            if self.supervisor and name != "supervisord":
+                pids.add(self.supervisor.pids().get(name))
+            keeps_dying = len(pids - {None}) > 3  # noqa: PLR2004
+            if keeps_dying or time.monotonic() > deadline:
+                log = self.folder / f"logs/{name}.log"
+                tail = log.read_text(errors="replace").splitlines()[-15:] if log.exists() else []
+                raise StackError("\n".join([f"{name} did not start. The end of {log}:", *tail]))
+            time.sleep(0.05)

@@ -1,0 +1,111 @@
+"""How the private MySQL and Redis servers are created, started and recognised as ready."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import MySQLdb
+import redis
+
+from wallet.cache.connections import connect
+
+DATABASES = ("giftroom", "giftroom_shard0", "giftroom_shard1")
+
+
+class StackError(Exception):
+    """Its message tells the user what to do."""
+
+
+def find_program(*names: str) -> str:
+    # Debian keeps the database server outside an ordinary user's PATH.
+    path = os.pathsep.join([os.environ.get("PATH", ""), "/usr/sbin", "/usr/local/sbin"])
+    for folder in path.split(os.pathsep):
+        for name in names:
+            if found := shutil.which(name, path=folder):
+                return found
+    raise StackError(
+        f"{names[0]} is not installed. On Debian or Ubuntu: sudo apt-get install "
+        "mariadb-server-core mariadb-client-core redis-server. On macOS: brew install mariadb redis."
+    )
+
+
+def _as_user() -> list[str]:
+    return ["--user=root"] if os.geteuid() == 0 else []
+
+
+def create_mysql(folder: Path) -> None:
+    server = find_program("mariadbd", "mysqld")
+    version = subprocess.run([server, "--version"], capture_output=True, text=True, check=False)
+    if "MariaDB" in version.stdout:
+        command = [find_program("mariadb-install-db"), "--no-defaults", "--skip-test-db"]
+    else:
+        command = [server, "--no-defaults", "--initialize", *_as_user()]
+    # Elsewhere first, because MariaDB's installer cannot take a path with a space in it.
+    with tempfile.TemporaryDirectory() as scratch:
+        command += [f"--datadir={scratch}/mysql", "--innodb-log-file-size=8M"]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        if result.returncode:
+            raise StackError(f"MySQL could not be set up:\n{result.stdout}{result.stderr}")
+        shutil.move(f"{scratch}/mysql", folder)
+
+
+def mysql_setup_sql(password: str) -> str:
+    user = "'giftroom'@'127.0.0.1'"
+    statements = [
+        "SET sql_log_bin = 0",
+        *(f"CREATE DATABASE IF NOT EXISTS {name} CHARACTER SET utf8mb4" for name in DATABASES),
+        f"CREATE USER IF NOT EXISTS {user} IDENTIFIED BY '{password}'",
+        f"GRANT ALL ON *.* TO {user} WITH GRANT OPTION",
+    ]
+    return "".join(f"{statement};\n" for statement in statements)
+
+
+def mysql_command(folder: Path, port: int, socket: Path, setup_file: Path) -> list[str]:
+    return [
+        find_program("mariadbd", "mysqld"),
+        "--no-defaults",
+        *_as_user(),
+        f"--datadir={folder}",
+        f"--init-file={setup_file}",
+        f"--socket={socket}",
+        f"--port={port}",
+        "--bind-address=127.0.0.1",
+        "--skip-name-resolve",
+        "--loose-mysqlx=OFF",
+        "--max-connections=1000",
+        "--server-id=1",
+        "--log-bin=binlog",
+        "--binlog-format=ROW",
+        "--binlog-expire-logs-seconds=259200",
+        "--sync-binlog=1",
+        "--innodb-flush-log-at-trx-commit=1",
+        "--innodb-buffer-pool-size=1G",
+        "--innodb-log-file-size=256M",
+    ]
+
+
+def mysql_is_ready(port: int, password: str) -> bool:
+    try:
+        MySQLdb.connect(
+            host="127.0.0.1", port=port, user="giftroom", password=password, connect_timeout=1
+        ).close()
+    except MySQLdb.OperationalError:
+        return False
+    return True
+
+
+def redis_config(port: int, password: str, *, durable: bool) -> str:
+    lines = ["bind 127.0.0.1", f"port {port}", f"requirepass {password}", 'save ""']
+    if durable:
+        lines += ["appendonly yes", "appendfsync always", "maxmemory-policy noeviction"]
+    return "".join(f"{line}\n" for line in lines)
+
+
+def redis_is_ready(url: str) -> bool:
+    try:
+        with connect(url) as client:
+            return bool(client.ping())
+    except redis.RedisError:
+        return False

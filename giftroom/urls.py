@@ -1,0 +1,17 @@
+from django.conf import settings
+from django.contrib import admin
+from django.urls import URLPattern, URLResolver, include, path
+from django.views.generic import RedirectView
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
+
+admin.site.site_header = admin.site.site_title = "giftroom"
+
+urlpatterns: list[URLPattern | URLResolver] = [
+    path("", include("giftroom.api.urls")),
+    path("api/schema", SpectacularAPIView.as_view(), name="schema"),
+    path("api/docs", SpectacularSwaggerView.as_view(url_name="schema")),
+    path("admin/", admin.site.urls),
+    path("", RedirectView.as_view(url="/demo" if settings.DEMO else "/api/docs")),
+]
+if settings.DEMO:
+    urlpatterns.append(path("", include("giftroom.demo.urls")))

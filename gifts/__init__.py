@@ -1,0 +1,1 @@
+"""The gift service: callers, catalogue, rooms, sending and the room log."""

@@ -1,0 +1,118 @@
+"""A process's mirror of the control database, so that a send reads nothing but memory."""
+
+import asyncio
+import logging
+from collections import OrderedDict
+
+from django.conf import settings
+from django.db import DEFAULT_DB_ALIAS
+
+from gifts import changes
+from gifts.changes import NOTHING_YET, Catalogue, Changes, Row
+from gifts.inputs import is_id
+from gifts.models import ApiKey, Currency, Gift, Policy, Room
+from wallet.online.batching import Batcher
+from wallet.online.threads import threads_of
+from wallet.outages import OutageLog, is_outage
+
+logger = logging.getLogger(__name__)
+
+POLL_S = 0.2
+PATIENCE_S = 0.8
+MAX_ROOMS = 200_000
+
+_DEFAULT_CURRENCY = Currency()
+
+
+def _is_visible(row: Row) -> bool:
+    return bool(settings.DEMO or not row["demo"])
+
+
+class Directory:
+    """Whatever it knows, it keeps answering while the control database is down."""
+
+    def __init__(self) -> None:
+        self.revision = NOTHING_YET
+        self.catalogue_loaded = False
+        self.gifts: dict[str, Gift] = {}
+        self.policy = Policy()
+        self._currencies: dict[str, Currency] = {}
+        self._api_keys: dict[str, ApiKey] = {}
+        self._rooms: OrderedDict[str, Room] = OrderedDict()
+        # Polls and look-ups share one queue, so an older row never replaces a newer one.
+        self._refreshes = Batcher[str, None](self._refresh)
+
+    async def follow(self) -> None:
+        log = OutageLog(logger, "Following the control database")
+        while True:
+            with log:
+                await self.refresh()
+            await asyncio.sleep(POLL_S)
+
+    async def refresh(self) -> None:
+        await self._refreshes.submit("")
+
+    async def room(self, room_id: str) -> Room | None:
+        if room_id not in self._rooms and is_id(room_id):
+            try:
+                await asyncio.wait_for(self._refreshes.submit(room_id), PATIENCE_S)
+            except Exception as error:
+                if not is_outage(error):
+                    raise
+                await self._use_spare(room_id)
+        return self._rooms.get(room_id)
+
+    async def gift(self, gift_id: str) -> Gift | None:
+        if gift_id not in self.gifts:
+            await self.refresh()
+        return self.gifts.get(gift_id)
+
+    async def api_key(self, key_digest: str) -> ApiKey | None:
+        if key_digest not in self._api_keys:
+            await self.refresh()
+        return self._api_keys.get(key_digest)
+
+    def currency(self, code: str) -> Currency:
+        return self._currencies.get(code, _DEFAULT_CURRENCY)
+
+    async def _refresh(self, wanted: list[str]) -> list[None]:
+        rooms = set(wanted) - {""}
+        news = await threads_of(DEFAULT_DB_ALIAS).run(changes.since, self.revision, rooms)
+        self._take(news, rooms)
+        return [None] * len(wanted)
+
+    def _take(self, news: Changes, wanted_rooms: set[str]) -> None:
+        if self.revision == NOTHING_YET or news.revision < self.revision:
+            self._rooms.clear()  # they came from the spare copy, or the database was restored
+        self.revision = news.revision
+        for row in news.rooms:
+            if row["id"] in wanted_rooms or row["id"] in self._rooms:
+                self._take_room(row)
+        if news.catalogue:
+            self._take_catalogue(news.catalogue)
+        if news.api_keys is not None:
+            self._api_keys = {row["id"]: ApiKey(**row) for row in news.api_keys}
+
+    def _take_room(self, row: Row) -> None:
+        if _is_visible(row):
+            self._rooms[row["id"]] = Room(**row)
+        if len(self._rooms) > MAX_ROOMS:
+            self._rooms.popitem(last=False)
+
+    def _take_catalogue(self, catalogue: Catalogue) -> None:
+        self.gifts = {row["id"]: Gift(**row) for row in catalogue.gifts if _is_visible(row)}
+        self._currencies = {row["id"]: Currency(**row) for row in catalogue.currencies}
+        self.policy = Policy(**catalogue.policy)
+        self.catalogue_loaded = True
+
+    async def _use_spare(self, room_id: str) -> None:
+        row, catalogue = await asyncio.to_thread(changes.spare_room, room_id)
+        if not self.catalogue_loaded:
+            self._take_catalogue(catalogue)
+        if room_id not in self._rooms:
+            self._take_room(row)
+            # The copy may be old, so everything is read afresh once the database is back.
+            self.revision = NOTHING_YET
+
+
+directory = Directory()

@@ -1,0 +1,1 @@
+"""Checks of the books against the ledger, and of the cache against the books."""

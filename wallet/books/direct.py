@@ -1,0 +1,85 @@
+"""Orders that commit straight to MySQL, while a shard has no cache."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import msgspec
+from django.conf import settings
+
+from wallet import refusals
+from wallet.books import ledger
+from wallet.books.keys import booked_since
+from wallet.books.ledger import Outcome
+from wallet.books.shards import locked, read_state
+from wallet.books.wallets import read_totals
+from wallet.models import Mode, ShardState
+from wallet.outages import Fenced
+from wallet.refusals import Refusal
+from wallet.transfers import Kind, Totals, Transfer, now_ms
+
+MINUTE_MS = 60_000
+
+
+class Spend(msgspec.Struct, gc=False):
+    """An order, and the terms on which it may be charged."""
+
+    order: Transfer
+    per_minute: int = 0  # the most that its user may send in its room; 0 is no limit
+    refusal: Refusal | None = None  # the answer, unless the order turns out to be a repeat
+
+
+def spend(shard: str, spends: Sequence[Spend]) -> list[Outcome]:
+    with locked(shard) as state:
+        _expect_direct(state)
+        orders = [spend.order for spend in spends]
+        outcomes = ledger.apply(state, orders, limits=_Limits(state, spends))
+        state.save(update_fields=["direct_second", "direct_sends"])
+    if state.journal_owed:
+        # The journal that is out of reach may hold an order under the same key.
+        return [refusals.outcome_unknown() if isinstance(o, Refusal) else o for o in outcomes]
+    return outcomes
+
+
+def totals_of(shard: str, users: Sequence[str]) -> list[dict[str, Totals]]:
+    totals = read_totals(shard, users)
+    _expect_direct(read_state(shard))
+    return [totals[user] for user in users]
+
+
+def _expect_direct(state: ShardState) -> None:
+    if state.mode != Mode.DIRECT:
+        raise Fenced(f"{state.name} is {state.mode}.")
+
+
+class _Limits:
+    """Counts under the shard's lock, so that all processes share each limit."""
+
+    def __init__(self, state: ShardState, spends: Sequence[Spend]) -> None:
+        self.state = state
+        self.spends = {spend.order.id: spend for spend in spends}
+        self.now_ms = now_ms()
+        if state.direct_second != self.now_ms // 1000:
+            state.direct_second, state.direct_sends = self.now_ms // 1000, 0
+        self.sent_at: dict[tuple[str, str], list[int]] = defaultdict(list)
+        last_minute = booked_since(state.name, self.now_ms - MINUTE_MS).filter(
+            user__in={spend.order.user for spend in spends},
+            kind=Kind.GIFT,
+            at_ms__gt=self.now_ms - MINUTE_MS,
+        )
+        for user, room, at_ms in last_minute.values_list("user", "room", "at_ms"):
+            self.sent_at[user, room].append(at_ms)
+
+    def refusal_for(self, order: Transfer) -> Refusal | None:
+        spend = self.spends[order.id]
+        if spend.refusal:
+            return spend.refusal
+        sent_at = self.sent_at[order.user, order.room]
+        if 0 < spend.per_minute <= len(sent_at):
+            return refusals.too_fast(sorted(sent_at)[-spend.per_minute] + MINUTE_MS - self.now_ms)
+        if self.state.direct_sends >= settings.DIRECT_SENDS_PER_S:
+            return refusals.rate_limited("The service is running at reduced capacity.")
+        return None
+
+    def count(self, order: Transfer) -> None:
+        self.state.direct_sends += 1
+        self.sent_at[order.user, order.room].append(order.at_ms)

@@ -1,0 +1,61 @@
+"""Reads orders and statements."""
+
+from collections.abc import Sequence
+
+from django.db.models import QuerySet
+
+from wallet.books.keys import as_transfers, set_aside_for
+from wallet.models import DeadLetter, Entry
+from wallet.transfers import ORDER_KINDS, Status, Transfer, decode_record, refund_id
+
+
+def find(shard: str, transfer_id: str) -> Transfer | None:
+    """A transfer that is booked or set aside."""
+    # Dead letters first: one that is booked meanwhile is then seen twice, not never.
+    letter = DeadLetter.objects.using(shard).filter(order_id=transfer_id).first()
+    booked = _with_refunds(shard, Entry.objects.using(shard).filter(id=transfer_id))
+    if booked:
+        return booked[0]
+    return decode_record(letter.record) if letter else None
+
+
+def orders_of(
+    shard: str, user: str, undrained: Sequence[Transfer], after: str | None, limit: int
+) -> list[Transfer]:
+    """Newest first, continuing after the order `after`. `undrained` must be read beforehand."""
+    entries = Entry.objects.using(shard)
+    unbooked = {order.id: order for order in (*undrained, *set_aside_for(shard, [user]))}
+    seqs = dict(entries.filter(id__in=[*unbooked, after or ""]).values_list("id", "seq"))
+    pending = [order for order in unbooked.values() if order.id not in seqs]
+    booked = entries.filter(user=user, kind__in=ORDER_KINDS).order_by("-seq")
+    booked = booked.exclude(id__in=[order.id for order in pending])
+    if after in seqs:
+        pending, booked = [], booked.filter(seq__lt=seqs[after])
+    elif after:
+        ids = [order.id for order in pending]
+        pending = pending[ids.index(after) + 1 :] if after in ids else []
+    return (pending + _with_refunds(shard, booked[:limit]))[:limit]
+
+
+def latest_orders(shard: str, after: str | None, limit: int) -> list[Transfer]:
+    orders = Entry.objects.using(shard).filter(kind__in=ORDER_KINDS).order_by("-id")
+    return _with_refunds(shard, (orders.filter(id__lt=after) if after else orders)[:limit])
+
+
+def statement(shard: str, user: str, after: str | None, limit: int) -> list[Entry]:
+    """Newest first, continuing after the entry `after`."""
+    entries = Entry.objects.using(shard).filter(user=user, voided=False).order_by("-seq")
+    if after:
+        seq = entries.filter(id=after).values_list("seq", flat=True).first()
+        entries = entries.filter(seq__lt=seq or 0)
+    return list(entries[:limit])
+
+
+def _with_refunds(shard: str, entries: QuerySet[Entry]) -> list[Transfer]:
+    transfers = as_transfers(entries)
+    refunds = Entry.objects.using(shard).filter(id__in=[refund_id(t.id) for t in transfers])
+    refunded = set(refunds.values_list("id", flat=True))
+    for transfer in transfers:
+        if refund_id(transfer.id) in refunded:
+            transfer.status = Status.REFUNDED
+    return transfers

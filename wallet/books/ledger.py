@@ -1,0 +1,178 @@
+"""The one writer of the ledger."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+from django.db import connections, transaction
+from msgspec.structs import astuple, replace
+
+from wallet import metrics, refusals
+from wallet.books.keys import TRANSFER_COLUMNS, UsedKeys
+from wallet.books.wallets import WalletRow, read_rows
+from wallet.models import Mode, OutboxItem, ShardState
+from wallet.refusals import Code, Refusal
+from wallet.transfers import MAX_CREDITED, Kind, Receipt, Status, Transfer, bucket_of, now_ms
+
+Outcome = Receipt | Refusal
+
+_ENTRY_COLUMNS = (*TRANSFER_COLUMNS, "seq", "balance", "booked_ms")
+_INSERT_ENTRIES = (
+    f"INSERT INTO wallet_entry (`{'`, `'.join(_ENTRY_COLUMNS)}`) "  # noqa: S608
+    f"VALUES ({', '.join(['%s'] * len(_ENTRY_COLUMNS))})"
+)
+_UPSERT_WALLETS = (
+    "INSERT INTO wallet_wallet (`user`, currency, credited, spent, reclaimed, held) "
+    "VALUES (%s, %s, %s, %s, %s, %s) "
+    "ON DUPLICATE KEY UPDATE credited = VALUES(credited), spent = VALUES(spent)"
+)
+_UPSERT_ACCOUNTS = (
+    "INSERT INTO wallet_account (name, currency, balance) VALUES (%s, %s, %s) "
+    "ON DUPLICATE KEY UPDATE balance = balance + VALUES(balance)"
+)
+
+
+class WrongShard(Exception):
+    """The user's bucket belongs to another shard."""
+
+
+class Limits(Protocol):
+    def refusal_for(self, transfer: Transfer, /) -> Refusal | None: ...
+
+    def count(self, transfer: Transfer, /) -> None: ...
+
+
+def apply(
+    state: ShardState,
+    transfers: Sequence[Transfer],
+    *,
+    limits: Limits | None = None,
+    spent_in_cache: Mapping[tuple[str, str], int] | None = None,
+) -> list[Outcome]:
+    """Book transfers in order, each at most once. Expects the lock from `shards.locked`.
+
+    A journaled order has been answered already, so it is never refused: it is booked, or
+    voided if it cannot be. Any other transfer is a repeat, refused or booked. `limits` may
+    refuse one that is not a repeat. `spent_in_cache` lets a credit answer with a balance
+    that takes undrained orders into account.
+    """
+    if not transfers:
+        return []
+    batch = _Batch(state, transfers, spent_in_cache or {})
+    outcomes = [
+        batch.settle(transfer) if transfer.journaled else batch.decide(transfer, limits)
+        for transfer in transfers
+    ]
+    batch.write()
+    return outcomes
+
+
+class _Batch:
+    def __init__(
+        self,
+        state: ShardState,
+        transfers: Sequence[Transfer],
+        spent_in_cache: Mapping[tuple[str, str], int],
+    ) -> None:
+        users = {transfer.user for transfer in transfers}
+        if not set(state.buckets).issuperset(map(bucket_of, users)):
+            raise WrongShard(f"{state.name} does not own every user of this batch.")
+        self.state = state
+        self.spent_in_cache = spent_in_cache
+        self.booked_ms = max(now_ms(), state.last_booked_ms)
+        self.used_keys = UsedKeys(state.name, transfers)
+        self.wallets = {(row.user, row.currency): row for row in read_rows(state.name, users)}
+        self.changed_wallets: dict[tuple[str, str], WalletRow] = {}
+        self.account_changes: Counter[tuple[str, str]] = Counter()
+        self.entries: list[tuple[Any, ...]] = []
+        self.outbox: list[OutboxItem] = []
+
+    def settle(self, order: Transfer) -> Receipt:
+        earlier = self.used_keys.before(order)
+        if earlier and earlier.id == order.id:
+            return Receipt(earlier, replayed=True)
+        wallet = self._wallet_of(order)
+        # A grant that raced this order for its key must not turn it into a free gift.
+        charged_before = earlier and earlier.is_order and earlier.status is not Status.VOIDED
+        # `reclaimed` is left out: a chargeback that came after the answer voids nothing.
+        covered = wallet.spent + wallet.held + order.amount <= wallet.credited
+        if charged_before or not covered or order.status is Status.VOIDED:
+            order = replace(order, status=Status.VOIDED)
+            self.outbox.append(OutboxItem(user=order.user, reload=True))
+        else:
+            order = replace(order, status=Status.CONFIRMED)
+            self._move(order, wallet)
+        return self._record(order, wallet)
+
+    def decide(self, transfer: Transfer, limits: Limits | None) -> Outcome:
+        if earlier := self.used_keys.before(transfer):
+            return repeat_of(earlier, transfer)
+        wallet = self._wallet_of(transfer)
+        if refusal := (limits and limits.refusal_for(transfer)) or _refusal_by(wallet, transfer):
+            return refusal
+        if limits:
+            limits.count(transfer)
+        self._move(transfer, wallet)
+        totals = wallet.totals
+        totals.spent = max(totals.spent, self.spent_in_cache.get((wallet.user, wallet.currency), 0))
+        if not transfer.is_order:
+            key = transfer.key if transfer.kind is Kind.GRANT else ""
+            self.outbox.append(OutboxItem(user=transfer.user, key=key))
+        booked = replace(transfer, status=Status.CONFIRMED, balance=totals.balance)
+        return self._record(booked, wallet)
+
+    def write(self) -> None:
+        """Plain SQL, because building model instances would double the cost of a gift."""
+        if not self.entries:
+            return
+        state = self.state
+        accounts = [(*account, change) for account, change in self.account_changes.items()]
+        with connections[state.name].cursor() as cursor:
+            cursor.executemany(_INSERT_ENTRIES, self.entries)
+            cursor.executemany(_UPSERT_WALLETS, list(map(astuple, self.changed_wallets.values())))
+            cursor.executemany(_UPSERT_ACCOUNTS, accounts)
+        if state.mode == Mode.CACHED:
+            OutboxItem.objects.using(state.name).bulk_create(self.outbox)
+        state.last_seq += len(self.entries)
+        state.last_booked_ms = self.booked_ms
+        state.save(update_fields=["last_seq", "last_booked_ms"])
+
+    def _wallet_of(self, transfer: Transfer) -> WalletRow:
+        name = (transfer.user, transfer.currency)
+        return self.wallets.get(name) or self.wallets.setdefault(name, WalletRow(*name))
+
+    def _move(self, transfer: Transfer, wallet: WalletRow) -> None:
+        if transfer.is_order:
+            wallet.spent += transfer.amount
+            self.account_changes[transfer.account, transfer.currency] += transfer.amount
+        else:
+            wallet.credited += transfer.amount
+            self.account_changes[transfer.account, transfer.currency] -= transfer.amount
+        self.changed_wallets[wallet.user, wallet.currency] = wallet
+
+    def _record(self, transfer: Transfer, wallet: WalletRow) -> Receipt:
+        voided = transfer.status is Status.VOIDED
+        if voided:
+            shard = self.state.name
+            transaction.on_commit(metrics.voided_orders.labels(shard).inc, using=shard)
+        seq = self.state.last_seq + len(self.entries) + 1
+        fields = astuple(transfer)[:-1]
+        self.entries.append((*fields, voided, seq, wallet.booked_balance, self.booked_ms))
+        self.used_keys.add(transfer)
+        return Receipt(transfer)
+
+
+def repeat_of(earlier: Transfer, transfer: Transfer) -> Outcome:
+    if earlier.content != transfer.content:
+        return refusals.idempotency_mismatch()
+    return Receipt(earlier, replayed=True)
+
+
+def _refusal_by(wallet: WalletRow, transfer: Transfer) -> Refusal | None:
+    if transfer.is_order:
+        if wallet.totals.balance < transfer.amount:
+            return refusals.insufficient_balance(wallet.totals.balance, transfer.amount)
+    elif wallet.credited + transfer.amount > MAX_CREDITED:
+        detail = f"A wallet can be credited at most {MAX_CREDITED} in all."
+        return Refusal(Code.AMOUNT_TOO_LARGE, detail, field="amount")
+    return None

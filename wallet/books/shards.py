@@ -1,0 +1,87 @@
+"""Which shard holds whom, and the lock that every money transaction takes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.db import Error, connections, transaction
+
+from wallet.models import ShardState
+from wallet.outages import Outage
+from wallet.transfers import BUCKETS, bucket_of
+
+# MySQL hangs up on a client that holds the lock and then says nothing for this long.
+FROZEN_CLIENT_S = 2
+
+_owners: dict[int, str] = {}
+
+
+def read_state(shard: str) -> ShardState:
+    return _accept(shard, ShardState.objects.using(shard).first())
+
+
+def _accept(shard: str, state: ShardState | None) -> ShardState:
+    if state is None:
+        raise Outage(f"{shard} is not set up. Run `giftroom migrate`.")
+    if state.name != shard:
+        raise Outage(f"The database of {shard} belongs to {state.name}. Check GIFTROOM_SHARD_URLS.")
+    _owners.update(dict.fromkeys(state.buckets, shard))
+    return state
+
+
+def known_shard_of(bucket: int) -> str:
+    """Never touches a database, so the event loop may call it."""
+    try:
+        return _owners[bucket]
+    except KeyError:
+        raise Outage(f"No reachable shard owns bucket {bucket}.") from None
+
+
+def shard_of_user(user: str) -> str:
+    bucket = bucket_of(user)
+    for shard in settings.SHARDS:
+        if bucket not in _owners:
+            with suppress(Error):
+                read_state(shard)
+    return known_shard_of(bucket)
+
+
+@contextmanager
+def locked(shard: str) -> Iterator[ShardState]:
+    """A transaction that holds the shard's lock. The caller saves what it changes in the state."""
+    connection = connections[shard]
+    with connection.cursor() as cursor:
+        cursor.execute("SET SESSION wait_timeout = %s", [FROZEN_CLIENT_S])
+    try:
+        with transaction.atomic(using=shard):
+            yield _accept(shard, ShardState.objects.using(shard).select_for_update().first())
+    finally:
+        if connection.connection is not None:
+            with suppress(Error), connection.cursor() as cursor:
+                cursor.execute("SET SESSION wait_timeout = DEFAULT")
+
+
+@contextmanager
+def snapshot(shard: str) -> Iterator[None]:
+    """A transaction in which every read sees the shard as it was at the first."""
+    with connections[shard].cursor() as cursor:
+        cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+    with transaction.atomic(using=shard):
+        yield
+
+
+def assign_buckets() -> None:
+    """Spread the buckets over a new installation's shards. A shard added later gets none."""
+    states = {shard: ShardState.objects.using(shard).first() for shard in settings.SHARDS}
+    existing = [_accept(shard, state) for shard, state in states.items() if state]
+    new = [shard for shard, state in states.items() if state is None]
+    owned = {bucket for state in existing for bucket in state.buckets}
+    free = [bucket for bucket in range(BUCKETS) if bucket not in owned]
+    if free and (not new or any(state.last_seq for state in existing)):
+        raise ImproperlyConfigured(
+            f"{len(free)} buckets belong to no shard in GIFTROOM_SHARD_URLS. "
+            "A shard is missing from the list, or its database must be restored."
+        )
+    for index, shard in enumerate(new):
+        ShardState.objects.using(shard).create(name=shard, buckets=free[index :: len(new)])

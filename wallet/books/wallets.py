@@ -1,0 +1,61 @@
+"""Reads wallets from MySQL."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+import msgspec
+from django.db import connections
+
+from wallet.books.keys import recent_keys
+from wallet.transfers import Totals
+
+
+class WalletRow(msgspec.Struct, gc=False):
+    user: str
+    currency: str
+    credited: int = 0
+    spent: int = 0
+    reclaimed: int = 0
+    held: int = 0
+
+    @property
+    def booked_balance(self) -> int:
+        return self.credited - self.spent - self.reclaimed
+
+    @property
+    def totals(self) -> Totals:
+        """As Redis counts it: coins held for a dead letter were spent there."""
+        return Totals(self.credited, self.spent + self.held, self.reclaimed)
+
+
+class Snapshot(msgspec.Struct, array_like=True):
+    """What Redis is told about one user."""
+
+    totals: dict[str, Totals] = {}
+    keys: list[str] = []
+
+
+def read_rows(shard: str, users: Collection[str]) -> list[WalletRow]:
+    with connections[shard].cursor() as cursor:
+        cursor.execute(
+            "SELECT `user`, currency, credited, spent, reclaimed, held "
+            "FROM wallet_wallet WHERE `user` IN %s",
+            [tuple(users)],
+        )
+        return [WalletRow(*row) for row in cursor.fetchall()]
+
+
+def read_totals(shard: str, users: Collection[str]) -> dict[str, dict[str, Totals]]:
+    """By user, then currency. A user without a wallet has an empty mapping."""
+    totals: dict[str, dict[str, Totals]] = defaultdict(dict)
+    for row in read_rows(shard, users):
+        totals[row.user][row.currency] = row.totals
+    return totals
+
+
+def read_snapshots(shard: str, users: Collection[str]) -> dict[str, Snapshot]:
+    totals = read_totals(shard, users)
+    snapshots = {user: Snapshot(totals[user]) for user in users}
+    for user, key in recent_keys(shard, users):
+        snapshots[user].keys.append(key)
+    return snapshots

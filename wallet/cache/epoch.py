@@ -1,0 +1,101 @@
+"""Blocking access to one epoch in the wallet Redis, for workers, commands and pool threads."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from wallet.books.wallets import Snapshot
+from wallet.cache.connections import Argument, wallet_redis
+from wallet.cache.protocol import (
+    CachedWallet,
+    EpochKeys,
+    GateStatus,
+    Progress,
+    decode_wallets,
+    epochs_key,
+    pack,
+    script,
+)
+from wallet.transfers import HOUR_MS
+
+IDLE_MS = HOUR_MS // 2
+MAX_AGE_MS = 24 * HOUR_MS
+CHUNK = 500
+
+
+class JournalEntry(NamedTuple):
+    position: int
+    record: bytes
+    balance: int
+
+
+class CachedEpoch:
+    def __init__(self, shard: str, epoch: str) -> None:
+        self.keys = EpochKeys(shard, epoch)
+        self.redis = wallet_redis()
+
+    def _run(self, name: str, users: Collection[str], *args: Argument) -> Any:
+        reply = script(name).run(self.redis, self.keys.with_wallets(users), *args)
+        return self.keys.through_gate(reply)
+
+    def open(self) -> None:
+        self.redis.sadd(epochs_key(self.keys.shard), self.keys.epoch)
+        self._run("open", ())
+
+    def close(self) -> None:
+        """From here on the journal takes nothing more, whoever asks."""
+        self.redis.hdel(self.keys.gate, "run_id")
+
+    def revoke(self, member: str) -> None:
+        self.redis.hset(self.keys.gate, f"revoked:{member}", 1)
+
+    def status(self, member: str = "") -> GateStatus:
+        """Raises RedisError unless the server could take a debit."""
+        is_open, revoked, *progress = self._run("status", (), member)
+        return GateStatus(bool(is_open), bool(revoked), Progress(*progress))
+
+    def progress(self) -> Progress:
+        numbers = self.redis.hmget(self.keys.gate, ["head", "drained", "seq"])
+        return Progress(*(int(number or 0) for number in numbers))
+
+    def read_journal(self, after: int, limit: int) -> list[JournalEntry]:
+        entries: Any = self.redis.xrange(self.keys.journal, f"(0-{after}", count=limit)
+        return [JournalEntry(int(id_[2:]), entry[b"o"], int(entry[b"b"])) for id_, entry in entries]
+
+    def acknowledge(self, position: int, seq: int, order_ids: Sequence[str]) -> None:
+        self._run("acknowledge", (), position, seq, *order_ids)
+
+    def read(self, users: Sequence[str]) -> list[CachedWallet]:
+        return decode_wallets(self._run("read", users, "peek", pack(users)))
+
+    def update(self, seq: int, snapshots: Mapping[str, Snapshot]) -> None:
+        self._run("update", snapshots, seq, pack(list(snapshots.values())))
+
+    def invalidate(self, users: Collection[str]) -> None:
+        self._run("invalidate", users)
+
+    def users(self) -> Iterator[list[str]]:
+        """Every user with a cached wallet, in chunks. A user may come twice."""
+        cursor = None
+        while cursor != 0:
+            cursor, members = self.redis.zscan(self.keys.due, cursor or 0, count=CHUNK)
+            if members:
+                yield [user.decode() for user, _ in members]
+
+    def expire_idle_wallets(self) -> None:
+        seconds, _ = self.redis.time()
+        while due := self.redis.zrangebyscore(self.keys.due, 0, seconds * 1000, 0, CHUNK):
+            users = [user.decode() for user in due]
+            self._run("expire", users, IDLE_MS, MAX_AGE_MS, pack(users))
+
+    def delete(self) -> None:
+        """Only deletions, which a Redis that is out of memory still takes."""
+        keys = self.keys
+        self.redis.unlink(keys.gate, keys.journal, keys.index)
+        while users := self.redis.zrange(keys.due, 0, CHUNK - 1):
+            self.redis.unlink(*(keys.wallet(user.decode()) for user in users))
+            self.redis.zrem(keys.due, *users)
+        self.redis.srem(epochs_key(keys.shard), keys.epoch)
+
+
+def epochs_in_redis(shard: str) -> set[str]:
+    return {epoch.decode() for epoch in wallet_redis().smembers(epochs_key(shard))}

@@ -1,0 +1,95 @@
+-- Goes in front of every script. All keys belong to one epoch of one shard.
+--
+-- gate     hash    run_id, head, drained, seq, nonces, revoked:<member>
+-- journal  stream  0-<position> with o (the record), b (balance after), p (the user's previous)
+-- index    hash    order id -> position, while undrained
+-- due      zset    user -> when to consider the wallet for expiry; lists every wallet
+-- wallet   hash    nonce, loaded, used, last, stale, currencies,
+--                  c:/s:/r:<currency> (credited, spent, reclaimed), k:<key>, p:<room>
+local gate, journal, index, due = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
+local call = redis.call
+local STUB_LIFETIME_MS = 60000
+
+local function wallet_key(i)
+  return KEYS[4 + i]
+end
+
+local function run_id()
+  return string.match(call('INFO', 'server'), 'run_id:(%x+)')
+end
+
+-- A restart, a failover and a wipe each leave a gate that does not name this server's run.
+local function gate_is_open()
+  return call('HGET', gate, 'run_id') == run_id()
+end
+
+local function is_revoked(member)
+  return call('HEXISTS', gate, 'revoked:' .. member) == 1
+end
+
+local function gate_number(field)
+  return tonumber(call('HGET', gate, field)) or 0
+end
+
+local function clock_ms()
+  local time = call('TIME')
+  return time[1] * 1000 + math.floor(time[2] / 1000)
+end
+
+-- Concatenation would round a number to 14 digits.
+local function stream_id(position)
+  return string.format('0-%d', position)
+end
+
+-- The record at a position, the balance after it and the user's previous position, if kept.
+local function journal_entry(position)
+  local id = stream_id(position)
+  local entry = call('XRANGE', journal, id, id)[1]
+  if entry then
+    return entry[2][2], tonumber(entry[2][4]), tonumber(entry[2][6])
+  end
+end
+
+-- For a wallet that is missing or stale: the nonce under which to load it, or nil while it
+-- has undrained orders. Loading it then would hand their coins back.
+local function nonce_for_loading(wallet, user, drained)
+  local nonce, loaded, last = unpack(call('HMGET', wallet, 'nonce', 'loaded', 'last'))
+  if nonce and not loaded then
+    return tonumber(nonce)
+  end
+  if (tonumber(last) or 0) > drained then
+    return nil
+  end
+  nonce = call('HINCRBY', gate, 'nonces', 1)
+  call('UNLINK', wallet)
+  call('HSET', wallet, 'nonce', nonce)
+  call('ZADD', due, clock_ms() + STUB_LIFETIME_MS, user)
+  return nonce
+end
+
+-- Takes in a snapshot from MySQL. Totals only grow, so repeats and reordering are harmless.
+local function merge(wallet, snapshot)
+  local listed = call('HGET', wallet, 'currencies') or ''
+  for currency, totals in pairs(snapshot[1]) do
+    local c, s, r = 'c:' .. currency, 's:' .. currency, 'r:' .. currency
+    local cached = call('HMGET', wallet, c, s, r)
+    if not cached[1] then
+      listed = listed .. ' ' .. currency
+    end
+    call('HSET', wallet, 'currencies', listed,
+      c, math.max(totals[1], tonumber(cached[1]) or 0),
+      s, math.max(totals[2], tonumber(cached[2]) or 0),
+      r, math.max(totals[3], tonumber(cached[3]) or 0))
+  end
+  for _, key in ipairs(snapshot[2]) do
+    call('HSETNX', wallet, 'k:' .. key, 0)
+  end
+end
+
+-- Remembers how far MySQL's ledger has come, so that a restored MySQL is noticed.
+local function note_seq(seq)
+  if seq > gate_number('seq') then
+    call('HSET', gate, 'seq', seq)
+  end
+end
+

@@ -1,0 +1,68 @@
+#!lua
+-- Charges a batch of orders. ARGV: the member, the backlog limit, the asks, then their records.
+-- An order is checked completely before its first write: a script is never rolled back.
+local ACCEPTED, KEY_USED, KEY_FREE, LOAD, BUSY, TOO_FAST, INSUFFICIENT, BACKLOG = 0, 1, 2, 3, 4, 5, 6, 7
+local MINUTE_MS = 60000
+
+if not gate_is_open() or is_revoked(ARGV[1]) then
+  return false
+end
+local backlog_limit = tonumber(ARGV[2])
+local head, drained, now = gate_number('head'), gate_number('drained'), clock_ms()
+local indexed = {}
+
+local function spend(wallet, record, id, user, key, currency, amount, room, per_minute, expired_use)
+  local key_field, spent_field, pace_field = 'k:' .. key, 's:' .. currency, 'p:' .. room
+  local loaded, stale, last, use, credited, spent, reclaimed, paced_until = unpack(call(
+    'HMGET', wallet, 'loaded', 'stale', 'last', key_field,
+    'c:' .. currency, spent_field, 'r:' .. currency, pace_field))
+  if not loaded or stale then
+    local nonce = nonce_for_loading(wallet, user, drained)
+    return nonce and {LOAD, nonce} or {BUSY}
+  end
+
+  use = tonumber(use)
+  if use and use ~= expired_use then
+    local earlier, balance = journal_entry(use)
+    return {KEY_USED, use, balance, earlier}
+  end
+  if amount == 0 then
+    return {KEY_FREE}
+  end
+
+  -- Each send pushes a mark into the future; a full burst puts it one minute ahead.
+  paced_until = math.max(tonumber(paced_until) or 0, now)
+  if per_minute > 0 then
+    paced_until = paced_until + math.floor(MINUTE_MS / per_minute)
+    if paced_until > now + MINUTE_MS then
+      return {TOO_FAST, paced_until - now - MINUTE_MS}
+    end
+  end
+
+  spent = tonumber(spent) or 0
+  local balance = (tonumber(credited) or 0) - spent - (tonumber(reclaimed) or 0)
+  if balance < amount then
+    return {INSUFFICIENT, 0, balance}
+  end
+  if head - drained >= backlog_limit then
+    return {BACKLOG}
+  end
+
+  head = head + 1
+  call('XADD', journal, stream_id(head), 'o', record, 'b', balance - amount, 'p', last or '0')
+  call('HSET', wallet, spent_field, spent + amount, key_field, head, pace_field, paced_until,
+    'last', head, 'used', now)
+  indexed[#indexed + 1] = id
+  indexed[#indexed + 1] = head
+  return {ACCEPTED, head, balance - amount}
+end
+
+local replies = {}
+for i, ask in ipairs(cmsgpack.unpack(ARGV[3])) do
+  replies[i] = spend(wallet_key(i), ARGV[3 + i], unpack(ask))
+end
+if #indexed > 0 then
+  call('HSET', gate, 'head', head)
+  call('HSET', index, unpack(indexed))
+end
+return cmsgpack.pack(replies)

@@ -1,0 +1,53 @@
+"""Runs the wallet's tasks by the worker's own clock, so that a dead broker stops none of them."""
+
+import logging
+import threading
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from celery import bootsteps
+from django.conf import settings
+from django.db import close_old_connections
+
+from wallet import tasks
+from wallet.outages import OutageLog
+
+logger = logging.getLogger(__name__)
+
+# Tasks, each with the seconds between its runs.
+Schedule = Sequence[tuple[Any, float]]
+
+# A thread for each schedule and shard: a sick shard holds up no other, and no chore the drain.
+SCHEDULES: tuple[Schedule, ...] = (
+    [(tasks.drain_journal, 0.15)],
+    [
+        (tasks.tend_epoch, 0.5),
+        (tasks.compensate, 0.5),
+        (tasks.retry_dead_letters, 0.5),
+        (tasks.expire_wallets, 10),
+    ],
+)
+
+
+class WalletClock(bootsteps.StartStopStep):
+    def start(self, parent: Any) -> None:
+        self.stopping = threading.Event()
+        for shard in settings.SHARDS:
+            for schedule in SCHEDULES:
+                threading.Thread(target=self._run, args=(shard, schedule), daemon=True).start()
+
+    def stop(self, parent: Any) -> None:
+        self.stopping.set()
+
+    def _run(self, shard: str, schedule: Schedule) -> None:
+        due = [0.0] * len(schedule)
+        logs = [OutageLog(logger, f"{shard}: {task.name}") for task, _ in schedule]
+        while not self.stopping.wait(max(0, min(due) - time.monotonic())):
+            turn = due.index(min(due))
+            task, every_s = schedule[turn]
+            due[turn] = time.monotonic() + every_s
+            with logs[turn]:
+                close_old_connections()
+                if task(shard):
+                    due[turn] = time.monotonic()

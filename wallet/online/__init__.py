@@ -1,0 +1,1 @@
+"""Wallet operations as a web process runs them: on the event loop, in batches."""

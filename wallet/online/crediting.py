@@ -1,0 +1,119 @@
+"""Top-ups, grants and refunds. They commit in MySQL first."""
+
+import asyncio
+
+from wallet import refusals
+from wallet.books import history, payments
+from wallet.online.link import link_to
+from wallet.online.orders import find_order
+from wallet.online.spending import receipt_from
+from wallet.online.threads import on_shard
+from wallet.refusals import Code, Refusal
+from wallet.transfers import (
+    Kind,
+    Receipt,
+    Status,
+    Transfer,
+    bucket_in,
+    bucket_of,
+    digest,
+    new_transfer,
+    refund_id,
+)
+
+DRAIN_POLL_S = 0.1
+DRAIN_POLLS = 8
+
+
+async def top_up(
+    *,
+    user: str,
+    currency: str,
+    amount: int,
+    payment_id: str,
+    provider: str | None = None,
+    paid_amount: int | None = None,
+    paid_currency: str | None = None,
+) -> Receipt:
+    """Credit a payment once, ever. A repeat finishes one that stopped after its claim."""
+    details = {
+        "payment_id": payment_id,
+        "provider": provider,
+        "paid_amount": paid_amount,
+        "paid_currency": paid_currency,
+    }
+    topup = new_transfer(
+        Kind.TOPUP,
+        user=user,
+        currency=currency,
+        amount=amount,
+        account=f"topups:{provider}" if provider else "topups",
+        key=None,
+        content=digest(user, currency, amount, details),
+        details=details,
+    )
+    claimed = await link_to(bucket_of(payment_id)).claim((payment_id, topup))
+    if claimed.content != topup.content:
+        raise refusals.idempotency_mismatch("payment_id")
+    return await _credit(claimed)
+
+
+async def find_topup(payment_id: str) -> Transfer | None:
+    claims = await on_shard(link_to(bucket_of(payment_id)).shard, payments.claims_on, [payment_id])
+    if claimed := claims.get(payment_id):
+        return await on_shard(link_to(bucket_in(claimed.id)).shard, history.find, claimed.id)
+    return None
+
+
+async def grant(*, user: str, currency: str, amount: int, reason: str, key: str) -> Receipt:
+    transfer = new_transfer(
+        Kind.GRANT,
+        user=user,
+        currency=currency,
+        amount=amount,
+        account="grants",
+        key=key,
+        content=digest(Kind.GRANT, currency, amount, reason),
+        details={"reason": reason},
+    )
+    # MySQL cannot know yet that an undrained order has taken the key.
+    undrained = await link_to(bucket_of(user)).attempt(lambda route: route.undrained(user=user))
+    if any(order.key == transfer.key for order in undrained):
+        raise refusals.idempotency_mismatch()
+    return await _credit(transfer)
+
+
+async def refund_order(order_id: str, *, reason: str, actor: str) -> Receipt:
+    """Give an order's coins back, once. A repeat is a replay, whatever its reason."""
+    order = await _confirmed_order(order_id)
+    refund = new_transfer(
+        Kind.REFUND,
+        user=order.user,
+        currency=order.currency,
+        amount=order.amount,
+        account=order.account,
+        room=order.room,
+        key=None,
+        content="",
+        details={"order": order.id, "reason": reason, "actor": actor},
+    )
+    refund.id = refund.key = refund_id(order.id)
+    return await _credit(refund)
+
+
+async def _confirmed_order(order_id: str) -> Transfer:
+    """The drain is usually a moment behind, so a fresh order gets that moment."""
+    for _ in range(DRAIN_POLLS):
+        order = await find_order(order_id)
+        if order is None:
+            raise Refusal(Code.NOT_FOUND, "There is no such order.")
+        if order.status is Status.VOIDED:
+            raise Refusal(Code.ORDER_VOIDED, "This order was voided, so nothing was charged.")
+        if order.status is not Status.PENDING:
+            return order
+        await asyncio.sleep(DRAIN_POLL_S)
+    raise Refusal(Code.ORDER_PENDING, "This order is not confirmed yet. Try again shortly.")
+
+
+async def _credit(transfer: Transfer) -> Receipt:
+    return receipt_from(await link_to(bucket_of(transfer.user)).credit(transfer))

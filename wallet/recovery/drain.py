@@ -1,0 +1,47 @@
+"""Write-behind: moves the journal into the ledger."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import msgspec
+
+from wallet import metrics
+from wallet.books import dead_letters
+from wallet.books.shards import locked, read_state
+from wallet.cache.epoch import CachedEpoch
+from wallet.cache.protocol import journaled_order
+from wallet.models import Mode, ShardState
+from wallet.outages import Fenced
+
+BATCH = 1000
+
+
+def drain_batch(shard: str, epoch: str) -> int:
+    """Book the oldest undrained orders, and return how many there were.
+
+    Any number of processes may do this at once, and any may die half-way: `apply` skips
+    what it has seen, and the position moves only after the commit.
+    """
+    cache = CachedEpoch(shard, epoch)
+    entries = cache.read_journal(after=cache.progress().drained, limit=BATCH)
+    if not entries:
+        return 0
+
+    @contextmanager
+    def lock() -> Iterator[ShardState]:
+        with locked(shard) as state:
+            if state.epoch != epoch or (state.mode == Mode.DIRECT and not state.journal_owed):
+                raise Fenced(f"The journal of epoch {epoch} of {shard} is discarded.")
+            yield state
+
+    orders = []
+    for entry in entries:
+        try:
+            orders.append(journaled_order(entry.record, entry.balance))
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            dead_letters.set_aside_unreadable(lock, entry.record, error)
+    dead_letters.book_or_set_aside(lock, orders)
+    order_ids = [order.id for order in orders]
+    cache.acknowledge(entries[-1].position, read_state(shard).last_seq, order_ids)
+    metrics.drained_orders.labels(shard).inc(len(entries))
+    return len(entries)

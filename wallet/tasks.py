@@ -1,0 +1,49 @@
+"""The worker's duties on a shard. A task that returns True has more to do at once."""
+
+from functools import cache
+
+from celery import shared_task
+
+from wallet import metrics
+from wallet.books import dead_letters
+from wallet.books.shards import read_state
+from wallet.cache.epoch import CHUNK, CachedEpoch
+from wallet.models import DeadLetter, Mode
+from wallet.recovery import drain, outbox
+from wallet.recovery.steward import Steward
+
+_steward = cache(Steward)
+
+
+@shared_task
+def drain_journal(shard: str) -> bool:
+    state = read_state(shard)
+    return state.mode == Mode.CACHED and drain.drain_batch(shard, state.epoch) == drain.BATCH
+
+
+@shared_task
+def compensate(shard: str) -> bool:
+    """Repeat credits that may not have reached Redis, and release the coins of voided orders."""
+    return outbox.compensate(shard) == CHUNK
+
+
+@shared_task
+def retry_dead_letters(shard: str) -> None:
+    dead_letters.retry_due(shard)
+    metrics.dead_letters.labels(shard).set(DeadLetter.objects.using(shard).count())
+
+
+@shared_task
+def tend_epoch(shard: str) -> None:
+    state, status = _steward(shard).step()
+    metrics.direct_mode.labels(shard).set(state.mode != Mode.CACHED)
+    metrics.backlog.labels(shard).set(status.progress.backlog if status else 0)
+    if status:
+        _steward(shard).strike_off_dead_members(state, status)
+
+
+@shared_task
+def expire_wallets(shard: str) -> None:
+    state = read_state(shard)
+    if state.mode == Mode.CACHED:
+        CachedEpoch(shard, state.epoch).expire_idle_wallets()

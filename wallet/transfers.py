@@ -1,0 +1,146 @@
+"""A transfer is one movement of coins between a user's wallet and an account of the house."""
+
+import re
+import time
+import zlib
+from enum import StrEnum
+from hashlib import blake2b
+from os import urandom
+
+import msgspec
+
+from wallet.refusals import Code, Refusal
+
+BUCKETS = 1024
+MAX_AMOUNT = 10**12
+# Lua and JavaScript count exactly up to 2**53.
+MAX_CREDITED = 9 * 10**15
+
+HOUR_MS = 3_600_000
+# Callers are promised 24 hours; the extra hour absorbs differences between clocks.
+KEY_LIFETIME_MS = 25 * HOUR_MS
+
+TRANSFER_ID = re.compile(r"[0-9a-f]{11}[0-3][0-9a-f]{18}")
+
+
+class Kind(StrEnum):
+    GIFT = "gift"
+    DEBIT = "debit"
+    TOPUP = "topup"
+    GRANT = "grant"
+    REFUND = "refund"
+
+
+ORDER_KINDS = (Kind.GIFT, Kind.DEBIT)
+
+
+class Status(StrEnum):
+    PENDING = "pending"
+    CONFIRMED = "confirmed"
+    REFUNDED = "refunded"
+    VOIDED = "voided"
+
+
+class Transfer(msgspec.Struct, array_like=True, gc=False):
+    """Its JSON form is the journal's record, so new fields go last and have a default."""
+
+    id: str
+    kind: Kind
+    user: str
+    currency: str
+    amount: int
+    account: str
+    key: str  # digest of the caller's idempotency key
+    content: str  # digest of what was asked, to tell a repeat from a reused key
+    at_ms: int
+    room: str = ""
+    details: str = "{}"  # JSON that only the caller understands
+    balance: int = 0  # as first answered
+    journaled: bool = False  # answered from Redis, before MySQL had it
+    status: Status = Status.PENDING
+
+    @property
+    def is_order(self) -> bool:
+        return self.kind in ORDER_KINDS
+
+    def holds_key_at(self, at_ms: int) -> bool:
+        return self.at_ms > at_ms - KEY_LIFETIME_MS
+
+
+class Receipt(msgspec.Struct, gc=False):
+    transfer: Transfer
+    replayed: bool = False
+
+    @property
+    def status(self) -> Status:
+        """The status of the first answer, which a replay repeats unless the order was voided."""
+        if self.transfer.status is Status.VOIDED:
+            return Status.VOIDED
+        return Status.PENDING if self.transfer.journaled else Status.CONFIRMED
+
+
+class Totals(msgspec.Struct, array_like=True, gc=False):
+    """A wallet. The totals only grow, so a late or repeated update can be merged with max()."""
+
+    credited: int = 0
+    spent: int = 0
+    reclaimed: int = 0
+
+    @property
+    def balance(self) -> int:
+        return self.credited - self.spent - self.reclaimed
+
+
+encode_record = msgspec.json.Encoder().encode
+decode_record = msgspec.json.Decoder(Transfer).decode
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def bucket_of(name: str) -> int:
+    return zlib.crc32(name.encode()) % BUCKETS
+
+
+def new_id(user: str, at_ms: int) -> str:
+    """Time first, so that ids sort by age and their index grows at its end; then the bucket."""
+    return f"{at_ms:011x}{bucket_of(user):03x}{urandom(8).hex()}"
+
+
+def bucket_in(transfer_id: str) -> int:
+    return int(transfer_id[11:14], 16)
+
+
+def refund_id(order_id: str) -> str:
+    """An order has one possible refund id, so the ledger's unique index forbids a second."""
+    return order_id + "r"
+
+
+def digest(*parts: object) -> str:
+    return blake2b(encode_record(parts), digest_size=10).hexdigest()
+
+
+def new_transfer(
+    kind: Kind,
+    *,
+    user: str,
+    currency: str,
+    amount: int,
+    account: str,
+    key: str | None,
+    content: str,
+    details: object,
+    room: str = "",
+) -> Transfer:
+    """Without a caller's `key`, a transfer is recognised by its id alone."""
+    if amount > MAX_AMOUNT:
+        raise Refusal(Code.AMOUNT_TOO_LARGE, f"The most is {MAX_AMOUNT}.", field="amount")
+    at_ms = now_ms()
+    transfer_id = new_id(user, at_ms)
+    key_digest = transfer_id if key is None else digest(user, key)
+    details_json = encode_record(details).decode()
+    return Transfer(
+        transfer_id, kind, user, currency, amount, account, key_digest, content, at_ms, room,
+        details_json,
+    )  # fmt: skip
