@@ -8,12 +8,13 @@ from giftroom.api.handler import Receive, Send
 from gifts import room_log
 from gifts.directory import directory
 from playback.hub import hub
+from wallet.online.deadline import enforce_deadlines
 from wallet.online.link import connected
 
 
 async def lifespan(receive: Receive, send: Send) -> None:
     await receive()
-    loops = [asyncio.create_task(directory.follow()), asyncio.create_task(hub.run())]
+    loops = [*map(asyncio.create_task, (directory.follow(), hub.run(), enforce_deadlines()))]
     async with connected():
         _tune_interpreter()
         await send({"type": "lifespan.startup.complete"})

@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 NEWS_CHANNEL = "giftroom:news"
 # A gift is offered for this long after it was accepted; the log remembers it for longer.
 FRESH_MS = 60_000
-FLUSH_EVERY_S = 0.025
+FLUSH_EVERY_S = 0.04
 RETRY_S = 0.25
 MAX_BATCH = 2000
 MAX_WAITING = 100_000

@@ -20,7 +20,7 @@ Schedule = Sequence[tuple[Any, float]]
 
 # A thread for each schedule and shard: a sick shard holds up no other, and no chore the drain.
 SCHEDULES: tuple[Schedule, ...] = (
-    [(tasks.drain_journal, 0.15)],
+    [(tasks.drain_journal, 0.25)],
     [
         (tasks.tend_epoch, 0.5),
         (tasks.compensate, 0.5),

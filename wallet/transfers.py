@@ -5,7 +5,7 @@ import time
 import zlib
 from enum import StrEnum
 from hashlib import blake2b
-from os import urandom
+from random import getrandbits
 
 import msgspec
 
@@ -105,7 +105,7 @@ def bucket_of(name: str) -> int:
 
 def new_id(user: str, at_ms: int) -> str:
     """Time first, so that ids sort by age and their index grows at its end; then the bucket."""
-    return f"{at_ms:011x}{bucket_of(user):03x}{urandom(8).hex()}"
+    return f"{at_ms:011x}{bucket_of(user):03x}{getrandbits(64):016x}"
 
 
 def bucket_in(transfer_id: str) -> int:

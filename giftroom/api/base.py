@@ -1,23 +1,19 @@
 """The base of every API view."""
 
-from http import HTTPStatus
 from typing import Any, TypeVar
 
-from django.http import HttpResponse
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.request import Request
-from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from giftroom.api.access import Access, HasAccess, authenticate
+from giftroom.api.answers import Answer, refused
 from giftroom.api.handler import ApiRequest
-from giftroom.api.problems import problem_response
 from gifts import inputs
 from gifts.inputs import KEY_RULE, invalid, is_key
 from gifts.models import ApiKey
 from gifts.tokens import Viewer
 from wallet.refusals import Code, Refusal
-from wallet.transfers import Receipt
 
 Shape = TypeVar("Shape")
 
@@ -36,7 +32,7 @@ class ApiView(APIView):
     access: Access
     caller: Viewer | ApiKey
 
-    async def dispatch(self, request: ApiRequest, **kwargs: Any) -> HttpResponse:  # type: ignore[override]
+    async def dispatch(self, request: ApiRequest, **kwargs: Any) -> Answer:  # type: ignore[override]
         name = str(request.method).lower()
         method = getattr(self, name, None) if name in self.http_method_names else None
         if method is None:
@@ -47,16 +43,16 @@ class ApiView(APIView):
         if not self.access.is_public:
             self.caller = await authenticate(request.raw_headers.get(b"authorization", b""))
             self.check_permissions(self.request)
-        response: HttpResponse = await method(self.request, **kwargs)
+        response: Answer = await method(self.request, **kwargs)
         return response
 
     def permission_denied(self, *args: Any, **kwargs: Any) -> Any:
         raise Refusal(Code.FORBIDDEN, f"This call takes {self.access}.")
 
-    def _wrong_method(self) -> HttpResponse:
+    def _wrong_method(self) -> Answer:
         allowed = ", ".join(self.allowed_methods)
-        response = problem_response(Refusal(Code.METHOD_NOT_ALLOWED, f"Use {allowed}."))
-        response["Allow"] = allowed
+        response = refused(Refusal(Code.METHOD_NOT_ALLOWED, f"Use {allowed}."))
+        response.headers.append((b"allow", allowed.encode()))
         return response
 
     @property
@@ -72,23 +68,10 @@ class ApiView(APIView):
         return self.raw_request.raw_headers.get(name, b"").decode("latin-1")
 
     def idempotency_key(self) -> str:
-        key = self.header(b"idempotency-key").strip(" \t")
+        key = self.header(b"idempotency-key")
         if not is_key(key):
             raise invalid(f"Send the header Idempotency-Key: {KEY_RULE}.", "Idempotency-Key")
         return key
-
-
-def answer(data: object, status: int = HTTPStatus.OK) -> Response:
-    response = Response(data, status)
-    response["Content-Type"] = "application/json"
-    return response
-
-
-def created(data: object, receipt: Receipt) -> Response:
-    response = answer(data, HTTPStatus.CREATED)
-    if receipt.replayed:
-        response["Idempotent-Replayed"] = "true"
-    return response
 
 
 def not_found(what: str) -> Refusal:

@@ -5,16 +5,14 @@ from http import HTTPStatus
 from typing import Annotated, Any, ClassVar, Literal
 
 import msgspec
-from django.http import HttpResponse, HttpResponseNotModified
 from django.utils.http import parse_etags
 from msgspec import UNSET, Meta, UnsetType
 from rest_framework.request import Request
-from rest_framework.response import Response
 
 from giftroom.api.access import server, viewer_or_server
-from giftroom.api.base import ApiView, answer
+from giftroom.api.answers import JSON, Answer, answer, encode
+from giftroom.api.base import ApiView
 from giftroom.api.paging import Page
-from giftroom.api.problems import encode
 from giftroom.api.schema import endpoint, path_id
 from gifts import editing, models
 from gifts.api_keys import Scope
@@ -93,7 +91,7 @@ class GiftList(ApiView):
     _encoded: ClassVar[tuple[object, bytes, str]] = (None, b"", "")
 
     @endpoint("list_gifts", viewer_or_server(), answers={200: Page[Gift], 304: None})
-    async def get(self, request: Request) -> HttpResponse:
+    async def get(self, request: Request) -> Answer:
         """The gifts on sale, cheapest first. Send the ETag back in `If-None-Match`."""
         if not directory.catalogue_loaded:
             await directory.refresh()
@@ -103,8 +101,8 @@ class GiftList(ApiView):
         _, body, etag = self._encoded
         known = {tag.removeprefix("W/") for tag in parse_etags(self.header(b"if-none-match"))}
         if etag in known:
-            return HttpResponseNotModified(headers={"ETag": etag})
-        return HttpResponse(body, "application/json", headers={"ETag": etag})
+            return Answer(HTTPStatus.NOT_MODIFIED, b"", [(b"etag", etag.encode())])
+        return Answer(HTTPStatus.OK, body, [JSON, (b"etag", etag.encode())])
 
 
 class GiftDetail(ApiView):
@@ -115,7 +113,7 @@ class GiftDetail(ApiView):
         answers={200: Gift, 201: Gift},
         parameters=[path_id("gift")],
     )
-    async def put(self, request: Request, gift: str) -> Response:
+    async def put(self, request: Request, gift: str) -> Answer:
         """Create or replace a gift. An omitted `icon_url` or `effect` is kept."""
         fields: dict[str, Any] = msgspec.to_builtins(self.body(GiftInput))
         if "icon_url" in fields:
@@ -132,12 +130,12 @@ class RoomDetail(ApiView):
         answers={200: Room, 201: Room},
         parameters=[path_id("room")],
     )
-    async def put(self, request: Request, room: str) -> Response:
+    async def put(self, request: Request, room: str) -> Answer:
         """Create or update a room. Omitted fields are kept, and so is a pause by staff."""
         fields = msgspec.to_builtins(self.body(RoomInput))
         row, is_new = await editing.put(models.Room, checked_id(room, "room"), fields)
         return _saved(msgspec.convert(row, Room, from_attributes=True), is_new)
 
 
-def _saved(data: object, is_new: bool) -> Response:
+def _saved(data: object, is_new: bool) -> Answer:
     return answer(data, HTTPStatus.CREATED if is_new else HTTPStatus.OK)

@@ -5,11 +5,10 @@ from collections.abc import Awaitable, Callable, Mapping
 from functools import cached_property, lru_cache
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse, QueryDict
-from django.urls import Resolver404, ResolverMatch, resolve
-from rest_framework.response import Response
+from django.http import HttpRequest, QueryDict
+from django.urls import Resolver404, resolve
 
-from giftroom.api.problems import encode, problem_response
+from giftroom.api.answers import Answer, refused
 from wallet.online.deadline import within_deadline
 from wallet.refusals import Code, Refusal
 
@@ -28,15 +27,20 @@ _CROSS_ORIGIN = [
     (b"access-control-allow-origin", b"*"),
     (b"access-control-expose-headers", b"ETag, Idempotent-Replayed, Retry-After"),
 ]
-_PREFLIGHT = {
-    "Access-Control-Allow-Headers": "Authorization, Content-Type, Idempotency-Key, If-None-Match",
-    "Access-Control-Allow-Methods": "GET, POST, PUT",
-    "Access-Control-Max-Age": "86400",
-}
+_PREFLIGHT = [
+    (
+        b"access-control-allow-headers",
+        b"Authorization, Content-Type, Idempotency-Key, If-None-Match",
+    ),
+    (b"access-control-allow-methods", b"GET, POST, PUT"),
+    (b"access-control-max-age", b"86400"),
+]
 
 
 class ApiRequest(HttpRequest):
     """Builds nothing that a view does not ask for."""
+
+    _encoding = "utf-8"
 
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
@@ -71,34 +75,34 @@ async def handle(scope: Scope, receive: Receive, send: Send) -> None:
     try:
         response = await within_deadline(_respond(request, receive), writes=request.method != "GET")
     except Refusal as refusal:
-        response = problem_response(refusal)
+        response = refused(refusal)
     except Exception:
         logger.exception("%s %r failed", request.method, request.path)
         detail = "Something went wrong. It is safe to repeat the request with the same key."
-        response = problem_response(Refusal(Code.INTERNAL_ERROR, detail))
-    body = encode(response.data) if isinstance(response, Response) else response.content
-    headers = [(name.encode(), value.encode()) for name, value in response.items()]
-    headers.append((b"content-length", b"%d" % len(body)))
+        response = refused(Refusal(Code.INTERNAL_ERROR, detail))
+    headers = [*response.headers, (b"content-length", b"%d" % len(response.body))]
     if b"origin" in request.raw_headers:
         headers += _CROSS_ORIGIN
-    await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
-    await send({"type": "http.response.body", "body": body})
+    await send({"type": "http.response.start", "status": response.status, "headers": headers})
+    await send({"type": "http.response.body", "body": response.body})
 
 
-async def _respond(request: ApiRequest, receive: Receive) -> HttpResponse:
+async def _respond(request: ApiRequest, receive: Receive) -> Answer:
     if request.method == "OPTIONS":
-        return HttpResponse(headers=_PREFLIGHT)
-    match = _resolve(request.path) if len(request.path) <= MAX_PATH_LENGTH else None
-    if match is None:
+        return Answer(200, b"", _PREFLIGHT)
+    route = _resolve(request.path) if len(request.path) <= MAX_PATH_LENGTH else None
+    if route is None:
         raise Refusal(Code.NOT_FOUND, "There is no such path. None ends in a slash.")
     await request.receive_body(receive)
-    response: HttpResponse = await match.func(request, **match.kwargs)
+    view_class, arguments = route
+    response: Answer = await view_class().dispatch(request, **arguments)
     return response
 
 
 @lru_cache(maxsize=20_000)
-def _resolve(path: str) -> ResolverMatch | None:
+def _resolve(path: str) -> tuple[Any, dict[str, str]] | None:
     try:
-        return resolve(path)
+        match = resolve(path)
     except Resolver404:
         return None
+    return match.func.view_class, match.kwargs  # type: ignore[attr-defined]

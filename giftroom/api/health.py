@@ -3,14 +3,13 @@
 import asyncio
 
 import msgspec
-from django.http import HttpResponse
 from django_prometheus.exports import ExportToDjangoView
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
-from rest_framework.response import Response
 
 from giftroom.api.access import ANYONE, server
-from giftroom.api.base import ApiView, answer
+from giftroom.api.answers import Answer, answer
+from giftroom.api.base import ApiView
 from giftroom.api.schema import endpoint
 from gifts.api_keys import Scope
 from wallet import refusals
@@ -28,14 +27,14 @@ class Readiness(msgspec.Struct):
 
 class Healthz(ApiView):
     @endpoint("is_alive", ANYONE, answers={200: Health})
-    async def get(self, request: Request) -> Response:
+    async def get(self, request: Request) -> Answer:
         """Answers while this process runs, whatever the state of its servers."""
         return answer(Health())
 
 
 class Readyz(ApiView):
     @endpoint("is_ready", ANYONE, answers={200: Readiness})
-    async def get(self, request: Request) -> Response:
+    async def get(self, request: Request) -> Answer:
         """200 while any shard can take sends, with the way that this process reaches each."""
         modes = await asyncio.gather(*(link.mode() for link in links.values()))
         if not any(modes):
@@ -47,6 +46,6 @@ class Readyz(ApiView):
 @extend_schema(exclude=True)
 class Metrics(ApiView):
     @endpoint("get_metrics", server(Scope.METRICS), answers={200: None})
-    async def get(self, request: Request) -> HttpResponse:
-        response: HttpResponse = await asyncio.to_thread(ExportToDjangoView, request)
-        return response
+    async def get(self, request: Request) -> Answer:
+        exported = await asyncio.to_thread(ExportToDjangoView, request)
+        return Answer(200, exported.content, [(b"content-type", exported["Content-Type"].encode())])

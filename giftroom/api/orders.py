@@ -5,10 +5,10 @@ from datetime import datetime
 import msgspec
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework.request import Request
-from rest_framework.response import Response
 
 from giftroom.api.access import VIEWER, server, viewer_or_server
-from giftroom.api.base import ApiView, answer, created, not_found
+from giftroom.api.answers import Answer, answer, created
+from giftroom.api.base import ApiView, not_found
 from giftroom.api.paging import PAGING, Page, moment, page_of, query
 from giftroom.api.schema import IDEMPOTENCY_KEY, endpoint, path_id
 from gifts.api_keys import Scope
@@ -71,7 +71,7 @@ class RoomGifts(ApiView):
         answers={201: Charged},
         parameters=[path_id("room"), IDEMPOTENCY_KEY],
     )
-    async def post(self, request: Request, room: str) -> Response:
+    async def post(self, request: Request, room: str) -> Answer:
         """Charge the viewer once, and play the gift in the room."""
         receipt = await send_gift(self.viewer, room, self.body(SendRequest), self.idempotency_key())
         return created(Charged.from_receipt(receipt), receipt)
@@ -84,7 +84,7 @@ class OrderList(ApiView):
         answers={200: Page[Order]},
         parameters=[OpenApiParameter("user", pattern=ID_PATTERN), *PAGING],
     )
-    async def get(self, request: Request) -> Response:
+    async def get(self, request: Request) -> Answer:
         """A user's orders, newest first. A server that names no `user` gets all booked orders."""
         user = query(request, "user")
         if isinstance(self.caller, Viewer):
@@ -104,7 +104,7 @@ class OrderList(ApiView):
 
 class OrderDetail(ApiView):
     @endpoint("get_order", viewer_or_server(Scope.READ), answers={200: Order})
-    async def get(self, request: Request, order: str) -> Response:
+    async def get(self, request: Request, order: str) -> Answer:
         """One order. Another viewer's is not found."""
         found = await orders.find_order(order)
         if found is None or (isinstance(self.caller, Viewer) and found.user != self.caller.id):
@@ -114,7 +114,7 @@ class OrderDetail(ApiView):
 
 class OrderRefund(ApiView):
     @endpoint("refund_order", server(Scope.REFUNDS), body=RefundInput, answers={201: Refund})
-    async def post(self, request: Request, order: str) -> Response:
+    async def post(self, request: Request, order: str) -> Answer:
         """Give the coins back and take them from the streamer. A repeat is a replay."""
         reason = self.body(RefundInput).reason
         receipt = await crediting.refund_order(

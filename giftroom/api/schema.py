@@ -8,7 +8,7 @@ import msgspec
 from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_schema
 
 from giftroom.api.access import Access
-from giftroom.api.problems import PROBLEM_JSON, Problem
+from giftroom.api.answers import PROBLEM_JSON, Problem
 from gifts.inputs import ID_PATTERN, KEY_PATTERN
 
 Method = TypeVar("Method", bound=Callable[..., Any])

@@ -8,10 +8,10 @@ from drf_spectacular.utils import OpenApiParameter
 from msgspec import Meta
 from msgspec.structs import asdict
 from rest_framework.request import Request
-from rest_framework.response import Response
 
 from giftroom.api.access import VIEWER, server
-from giftroom.api.base import ApiView, answer, created, not_found
+from giftroom.api.answers import Answer, answer, created
+from giftroom.api.base import ApiView, not_found
 from giftroom.api.paging import PAGING, Page, moment, page_of
 from giftroom.api.schema import IDEMPOTENCY_KEY, endpoint, path_id
 from gifts.api_keys import Scope
@@ -104,20 +104,20 @@ class StatementEntry(msgspec.Struct):
         )
 
 
-async def _wallet_of(user: str) -> Response:
+async def _wallet_of(user: str) -> Answer:
     return answer(Wallet({DEFAULT_CURRENCY: 0, **await spending.balances(user)}))
 
 
 class OwnWallet(ApiView):
     @endpoint("get_own_wallet", VIEWER, answers={200: Wallet})
-    async def get(self, request: Request) -> Response:
+    async def get(self, request: Request) -> Answer:
         """What the viewer can spend now, by currency."""
         return await _wallet_of(self.viewer.id)
 
 
 class UserWallet(ApiView):
     @endpoint("get_wallet", server(Scope.READ), answers={200: Wallet}, parameters=[path_id("user")])
-    async def get(self, request: Request, user: str) -> Response:
+    async def get(self, request: Request, user: str) -> Answer:
         """What a user can spend now, by currency."""
         return await _wallet_of(checked_id(user, "user"))
 
@@ -129,7 +129,7 @@ class Statement(ApiView):
         answers={200: Page[StatementEntry]},
         parameters=[path_id("user"), *PAGING],
     )
-    async def get(self, request: Request, user: str) -> Response:
+    async def get(self, request: Request, user: str) -> Answer:
         """The user's entries in the ledger, newest first. Pending orders are not in it yet."""
 
         async def fetch(after: str | None, limit: int) -> list[StatementEntry]:
@@ -141,7 +141,7 @@ class Statement(ApiView):
 
 class TopUps(ApiView):
     @endpoint("top_up", server(Scope.TOPUPS), body=TopUpInput, answers={201: TopUp})
-    async def post(self, request: Request) -> Response:
+    async def post(self, request: Request) -> Answer:
         """Credit a payment. A `payment_id` is credited once, ever, to one user."""
         receipt = await crediting.top_up(**asdict(self.body(TopUpInput)))
         return created(TopUp.of(receipt.transfer), receipt)
@@ -154,7 +154,7 @@ class TopUpDetail(ApiView):
         answers={200: TopUp},
         parameters=[OpenApiParameter("payment_id", location="path", pattern=KEY_PATTERN)],
     )
-    async def get(self, request: Request, payment_id: str) -> Response:
+    async def get(self, request: Request, payment_id: str) -> Answer:
         """The top-up that credited a payment."""
         topup = await crediting.find_topup(payment_id) if is_key(payment_id) else None
         if topup is None:
@@ -171,7 +171,7 @@ _MOVEMENT: dict[str, Any] = {
 
 class Debits(ApiView):
     @endpoint("debit", server(Scope.DEBITS), **_MOVEMENT)
-    async def post(self, request: Request) -> Response:
+    async def post(self, request: Request) -> Answer:
         """Charge for something other than a gift. The answer is an order."""
         receipt = await spending.debit(
             **asdict(self.body(MovementInput)), key=self.idempotency_key()
@@ -181,7 +181,7 @@ class Debits(ApiView):
 
 class Grants(ApiView):
     @endpoint("grant", server(Scope.GRANTS), **_MOVEMENT)
-    async def post(self, request: Request) -> Response:
+    async def post(self, request: Request) -> Answer:
         """Give free coins."""
         receipt = await crediting.grant(
             **asdict(self.body(MovementInput)), key=self.idempotency_key()

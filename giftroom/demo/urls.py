@@ -4,10 +4,10 @@ from django.urls import path
 from django.views.generic import TemplateView
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
-from rest_framework.response import Response
 
 from giftroom.api.access import ANYONE
-from giftroom.api.base import ApiView, answer
+from giftroom.api.answers import Answer, answer
+from giftroom.api.base import ApiView
 from giftroom.api.schema import endpoint
 from giftroom.demo.seed import ROOMS
 from gifts import tokens
@@ -21,7 +21,7 @@ TOKEN_LIFETIME_S = 24 * 3600
 @extend_schema(exclude=True)
 class Visitors(ApiView):
     @endpoint("new_demo_visitor", ANYONE, answers={200: None})
-    async def post(self, request: Request) -> Response:
+    async def post(self, request: Request) -> Answer:
         user = f"demo:{secrets.token_hex(8)}"
         await crediting.grant(
             user=user, currency=DEFAULT_CURRENCY, amount=FREE_COINS, reason="demo", key="welcome"

@@ -82,7 +82,7 @@ def mysql_command(folder: Path, port: int, socket: Path, setup_file: Path) -> li
         "--sync-binlog=1",
         "--innodb-flush-log-at-trx-commit=1",
         "--innodb-buffer-pool-size=1G",
-        "--innodb-log-file-size=256M",
+        "--innodb-log-file-size=1G",
     ]
 
 

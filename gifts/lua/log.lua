@@ -1,7 +1,8 @@
 -- The room log. ARGV: 'append' or 'read', a fresh epoch for a room that needs one, the batch.
 -- An offset is <milliseconds>-<count>: the time serves trimming, and the count shows a gap.
 local call = redis.call
-local REACH_MS, SEEN_S, COMBO_S, EPOCH_S = 75000, 120, 60, 86400
+local REACH_MS, UPKEEP_MS = 70000, 5000
+local SEEN_S, COMBO_S, EPOCH_S = '120', '60', '86400'
 
 local function room_state(room)
   local state_key, log_key = 'giftroom:room:' .. room, 'giftroom:log:' .. room
@@ -40,10 +41,13 @@ local function append(room, offers, now)
     local state_key, log_key, _, head = room_state(room)
     local ms, count = string.match(head, '(%d+)-(%d+)')
     head = string.format('%d-%d', math.max(tonumber(ms), now), count + 1)
-    call('XADD', log_key, 'MINID', now - REACH_MS, head, 'e', '[' .. table.concat(events, ',') .. ']')
-    call('PEXPIRE', log_key, REACH_MS)
+    call('XADD', log_key, head, 'e', '[' .. table.concat(events, ',') .. ']')
     call('HSET', state_key, 'head', head)
-    call('EXPIRE', state_key, EPOCH_S)
+    if math.floor(ms / UPKEEP_MS) < math.floor(now / UPKEEP_MS) then
+      call('XTRIM', log_key, 'MINID', now - REACH_MS)
+      call('PEXPIRE', log_key, REACH_MS + UPKEEP_MS)
+      call('EXPIRE', state_key, EPOCH_S)
+    end
   end
 end
 

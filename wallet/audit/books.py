@@ -9,6 +9,7 @@ from django.db.models import F, Max, QuerySet, Sum
 
 from wallet.audit import tallies
 from wallet.audit.findings import Coverage, Difference, Progress
+from wallet.books import bulk
 from wallet.books.shards import read_state, snapshot
 from wallet.books.wallets import WalletRow, read_rows
 from wallet.models import Account, DeadLetter, Entry, Tally, Wallet
@@ -52,12 +53,13 @@ def _flag_everything(shard: str, *, is_account: bool) -> None:
     """Give every balance a tally, so that one with no entry behind it is compared too."""
     rows, field = (Account.objects, "name") if is_account else (Wallet.objects, "user")
     for chunk in _chunks(rows.using(shard).all(), field, CHUNK):
-        with connections[shard].cursor() as cursor:
-            cursor.executemany(
-                "INSERT INTO wallet_tally (is_account, name, currency, received, paid, unchecked) "
-                "VALUES (%s, %s, %s, %s, %s, %s) ON DUPLICATE KEY UPDATE unchecked = TRUE",
-                [(is_account, *name, 0, 0, True) for name in chunk.values_list(field, "currency")],
-            )
+        bulk.insert(
+            shard,
+            "wallet_tally",
+            ("is_account", "name", "currency", "received", "paid", "unchecked"),
+            [(is_account, *name, 0, 0, True) for name in chunk.values_list(field, "currency")],
+            or_update="unchecked = TRUE",
+        )
 
 
 def _compare(

@@ -4,32 +4,20 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
-from django.db import connections, transaction
+from django.db import transaction
 from msgspec.structs import astuple, replace
 
 from wallet import metrics, refusals
+from wallet.books import bulk
 from wallet.books.keys import TRANSFER_COLUMNS, UsedKeys
 from wallet.books.wallets import WalletRow, read_rows
-from wallet.models import Mode, OutboxItem, ShardState
+from wallet.models import Mode, ShardState
 from wallet.refusals import Code, Refusal
 from wallet.transfers import MAX_CREDITED, Kind, Receipt, Status, Transfer, bucket_of, now_ms
 
 Outcome = Receipt | Refusal
 
 _ENTRY_COLUMNS = (*TRANSFER_COLUMNS, "seq", "balance", "booked_ms")
-_INSERT_ENTRIES = (
-    f"INSERT INTO wallet_entry (`{'`, `'.join(_ENTRY_COLUMNS)}`) "  # noqa: S608
-    f"VALUES ({', '.join(['%s'] * len(_ENTRY_COLUMNS))})"
-)
-_UPSERT_WALLETS = (
-    "INSERT INTO wallet_wallet (`user`, currency, credited, spent, reclaimed, held) "
-    "VALUES (%s, %s, %s, %s, %s, %s) "
-    "ON DUPLICATE KEY UPDATE credited = VALUES(credited), spent = VALUES(spent)"
-)
-_UPSERT_ACCOUNTS = (
-    "INSERT INTO wallet_account (name, currency, balance) VALUES (%s, %s, %s) "
-    "ON DUPLICATE KEY UPDATE balance = balance + VALUES(balance)"
-)
 
 
 class WrongShard(Exception):
@@ -85,7 +73,7 @@ class _Batch:
         self.changed_wallets: dict[tuple[str, str], WalletRow] = {}
         self.account_changes: Counter[tuple[str, str]] = Counter()
         self.entries: list[tuple[Any, ...]] = []
-        self.outbox: list[OutboxItem] = []
+        self.outbox: list[tuple[str, str, bool]] = []  # user, key, reload
 
     def settle(self, order: Transfer) -> Receipt:
         earlier = self.used_keys.before(order)
@@ -98,7 +86,7 @@ class _Batch:
         covered = wallet.spent + wallet.held + order.amount <= wallet.credited
         if charged_before or not covered or order.status is Status.VOIDED:
             order = replace(order, status=Status.VOIDED)
-            self.outbox.append(OutboxItem(user=order.user, reload=True))
+            self.outbox.append((order.user, "", True))
         else:
             order = replace(order, status=Status.CONFIRMED)
             self._move(order, wallet)
@@ -117,7 +105,7 @@ class _Batch:
         totals.spent = max(totals.spent, self.spent_in_cache.get((wallet.user, wallet.currency), 0))
         if not transfer.is_order:
             key = transfer.key if transfer.kind is Kind.GRANT else ""
-            self.outbox.append(OutboxItem(user=transfer.user, key=key))
+            self.outbox.append((transfer.user, key, False))
         booked = replace(transfer, status=Status.CONFIRMED, balance=totals.balance)
         return self._record(booked, wallet)
 
@@ -126,13 +114,23 @@ class _Batch:
         if not self.entries:
             return
         state = self.state
-        accounts = [(*account, change) for account, change in self.account_changes.items()]
-        with connections[state.name].cursor() as cursor:
-            cursor.executemany(_INSERT_ENTRIES, self.entries)
-            cursor.executemany(_UPSERT_WALLETS, list(map(astuple, self.changed_wallets.values())))
-            cursor.executemany(_UPSERT_ACCOUNTS, accounts)
+        bulk.insert(state.name, "wallet_entry", _ENTRY_COLUMNS, self.entries)
+        bulk.insert(
+            state.name,
+            "wallet_wallet",
+            WalletRow.__struct_fields__,
+            map(astuple, self.changed_wallets.values()),
+            or_update="credited = VALUES(credited), spent = VALUES(spent)",
+        )
+        bulk.insert(
+            state.name,
+            "wallet_account",
+            ("name", "currency", "balance"),
+            [(*account, change) for account, change in self.account_changes.items()],
+            or_update="balance = balance + VALUES(balance)",
+        )
         if state.mode == Mode.CACHED:
-            OutboxItem.objects.using(state.name).bulk_create(self.outbox)
+            bulk.insert(state.name, "wallet_outboxitem", ("user", "key", "reload"), self.outbox)
         state.last_seq += len(self.entries)
         state.last_booked_ms = self.booked_ms
         state.save(update_fields=["last_seq", "last_booked_ms"])

@@ -21,7 +21,7 @@ class Batcher(Generic[Item, Result]):
     """
 
     def __init__(
-        self, run: Callable[[list[Item]], Awaitable[Sequence[Result]]], gather_s: float = 0.005
+        self, run: Callable[[list[Item]], Awaitable[Sequence[Result]]], gather_s: float = 0.008
     ) -> None:
         self._run = run
         self._gather_s = gather_s
@@ -31,10 +31,10 @@ class Batcher(Generic[Item, Result]):
     def submit(self, item: Item) -> asyncio.Future[Result]:
         if len(self._waiting) >= MAX_WAITING:
             raise Outage("Too many requests are waiting.")
-        future: asyncio.Future[Result] = asyncio.Future()
-        self._waiting.append((item, future))
         if self._worker is None:
             self._worker = asyncio.create_task(self._work())
+        future: asyncio.Future[Result] = self._worker.get_loop().create_future()
+        self._waiting.append((item, future))
         return future
 
     async def _work(self) -> None:

@@ -5,6 +5,8 @@ from typing import Any
 import uvicorn
 from django.core.management import BaseCommand
 
+from giftroom.api.wire import HttpProtocol
+
 MAX_SOCKET_MESSAGE_BYTES = 4096
 
 
@@ -23,7 +25,7 @@ class Command(BaseCommand):
             host=host,
             port=port,
             loop="uvloop",
-            http="httptools",
+            http=HttpProtocol,
             ws="websockets-sansio",
             ws_max_size=MAX_SOCKET_MESSAGE_BYTES,
             ws_per_message_deflate=False,

@@ -9,7 +9,7 @@ end
 note_seq(tonumber(ARGV[2]))
 if position > gate_number('drained') then
   call('HSET', gate, 'drained', position)
-  call('XTRIM', journal, 'MINID', '~', stream_id(math.max(position - RECORDS_KEPT, 0)))
+  call('XTRIM', journal, 'MINID', '~', '0-' .. text(math.max(position - RECORDS_KEPT, 0)))
 end
 if #ARGV > 2 then
   call('HDEL', index, unpack(ARGV, 3))

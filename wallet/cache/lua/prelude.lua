@@ -36,14 +36,14 @@ local function clock_ms()
   return time[1] * 1000 + math.floor(time[2] / 1000)
 end
 
--- Concatenation would round a number to 14 digits.
-local function stream_id(position)
-  return string.format('0-%d', position)
+-- Concatenation would round a number to 14 digits, and Redis formats one slowly, as a float.
+local function text(number)
+  return string.format('%d', number)
 end
 
 -- The record at a position, the balance after it and the user's previous position, if kept.
 local function journal_entry(position)
-  local id = stream_id(position)
+  local id = '0-' .. text(position)
   local entry = call('XRANGE', journal, id, id)[1]
   if entry then
     return entry[2][2], tonumber(entry[2][4]), tonumber(entry[2][6])

@@ -9,6 +9,7 @@ if not gate_is_open() or is_revoked(ARGV[1]) then
 end
 local backlog_limit = tonumber(ARGV[2])
 local head, drained, now = gate_number('head'), gate_number('drained'), clock_ms()
+local now_text = text(now)
 local indexed = {}
 
 local function spend(wallet, record, id, user, key, currency, amount, room, per_minute, expired_use)
@@ -49,11 +50,12 @@ local function spend(wallet, record, id, user, key, currency, amount, room, per_
   end
 
   head = head + 1
-  call('XADD', journal, stream_id(head), 'o', record, 'b', balance - amount, 'p', last or '0')
-  call('HSET', wallet, spent_field, spent + amount, key_field, head, pace_field, paced_until,
-    'last', head, 'used', now)
+  local position = text(head)
+  call('XADD', journal, '0-' .. position, 'o', record, 'b', text(balance - amount), 'p', last or '0')
+  call('HSET', wallet, spent_field, text(spent + amount), key_field, position,
+    pace_field, text(paced_until), 'last', position, 'used', now_text)
   indexed[#indexed + 1] = id
-  indexed[#indexed + 1] = head
+  indexed[#indexed + 1] = position
   return {ACCEPTED, head, balance - amount}
 end
 

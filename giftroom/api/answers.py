@@ -1,14 +1,11 @@
 """Answers as JSON, and refusals as RFC 9457 problem documents."""
 
-from collections.abc import Mapping
 from http import HTTPStatus
-from typing import Any
 
 import msgspec
-from django.http import HttpResponse
-from rest_framework.renderers import BaseRenderer
 
 from wallet.refusals import Code, Refusal
+from wallet.transfers import Receipt
 
 PROBLEM_JSON = "application/problem+json"
 
@@ -35,17 +32,18 @@ STATUSES = {
 encode = msgspec.json.Encoder().encode
 
 
-class MsgspecRenderer(BaseRenderer):
-    media_type = "application/json"
-    format = "json"
+Header = tuple[bytes, bytes]
 
-    def render(
-        self,
-        data: Any,
-        accepted_media_type: str | None = None,
-        renderer_context: Mapping[str, Any] | None = None,
-    ) -> bytes:
-        return encode(data)
+JSON: Header = (b"content-type", b"application/json")
+REPLAYED: Header = (b"idempotent-replayed", b"true")
+
+
+class Answer(msgspec.Struct, gc=False):
+    """What a view returns. Building a Django response would cost as much as the debit."""
+
+    status: int
+    body: bytes
+    headers: list[Header]
 
 
 class Problem(msgspec.Struct, omit_defaults=True):
@@ -57,14 +55,22 @@ class Problem(msgspec.Struct, omit_defaults=True):
     field: str | None = None
 
 
-def problem_response(refusal: Refusal) -> HttpResponse:
+def answer(data: object, status: int = 200) -> Answer:
+    return Answer(status, encode(data), [JSON])
+
+
+def created(data: object, receipt: Receipt) -> Answer:
+    return Answer(201, encode(data), [JSON, REPLAYED] if receipt.replayed else [JSON])
+
+
+def refused(refusal: Refusal) -> Answer:
     status = STATUSES[refusal.code]
     problem = Problem(
         "about:blank", status.phrase, status.value, refusal.code, refusal.detail, refusal.field
     )
-    response = HttpResponse(encode(problem), PROBLEM_JSON, status.value)
+    headers = [(b"content-type", PROBLEM_JSON.encode())]
     if refusal.retry_after_s:
-        response["Retry-After"] = refusal.retry_after_s
+        headers.append((b"retry-after", b"%d" % refusal.retry_after_s))
     if refusal.code is Code.UNAUTHENTICATED:
-        response["WWW-Authenticate"] = "Bearer"
-    return response
+        headers.append((b"www-authenticate", b"Bearer"))
+    return Answer(status.value, encode(problem), headers)
