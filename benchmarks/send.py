@@ -130,9 +130,8 @@ def main():
         measure_giftroom(rig, name, options.seconds, connections=512, rate=options.rate)
         peak, costs = measure_giftroom(rig, "giftroom, flat out", options.seconds, connections=256)
         if not options.no_baseline:
-            print(
-                f"giftroom is {peak / measure_textbook(rig, options.seconds):.1f} times the baseline."
-            )
+            baseline = measure_textbook(rig, options.seconds)
+            print(f"giftroom confirms {peak / baseline:.1f} times as many as the baseline.")
         print(f"CPU microseconds per gift, flat out: {costs}")
 
 

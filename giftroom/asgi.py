@@ -1,6 +1,7 @@
 """The web process: the API on its lean handler, pages on Django's, sockets on Channels."""
 
 import os
+from typing import Any
 
 from django.core.asgi import get_asgi_application
 
@@ -38,7 +39,7 @@ sockets = URLRouter(
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
     if scope["type"] == "http":
-        serve = handler.handle if scope["path"].startswith(handler.PATHS) else pages
+        serve: Any = handler.handle if scope["path"].startswith(handler.PATHS) else pages
         await serve(scope, receive, send)
     elif scope["type"] == "websocket":
         await sockets(scope, receive, send)

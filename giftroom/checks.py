@@ -1,5 +1,6 @@
 """What must be right before a web process or a worker starts. `check --deploy` runs it too."""
 
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -17,7 +18,7 @@ MIN_SECRET_LENGTH = 32
 
 def missing_settings() -> list[str]:
     given = {
-        "SECRET_KEY": vars(settings._wrapped).get("SECRET_KEY"),
+        "SECRET_KEY": os.environ.get("GIFTROOM_SECRET_KEY"),
         "DATABASE_URL": settings.DATABASES["default"].get("NAME"),
         "SHARD_URLS": settings.SHARDS,
         "WALLET_REDIS_URL": settings.WALLET_REDIS_URL,

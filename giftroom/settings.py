@@ -24,7 +24,7 @@ env.prefix = "GIFTROOM_"
 
 def _switch(name: str, *, default: bool) -> bool:
     """django-environ would read a mistyped value as false."""
-    value = env.str(name, str(default)).lower()
+    value: str = env.str(name, str(default)).lower()
     if value not in ("true", "false"):
         raise ImproperlyConfigured(f"GIFTROOM_{name} must be true or false, not {value!r}.")
     return value == "true"

@@ -1,8 +1,7 @@
 """The shapes of what callers send, and the refusal that names what is wrong with it."""
 
 import re
-from functools import cache
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
 from msgspec import Meta
@@ -36,20 +35,14 @@ class Input(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     """A mistyped `expected_price` or `currency` must not be passed over in silence."""
 
 
-@cache
-def _decoder(shape: type) -> msgspec.json.Decoder[Any]:
-    return msgspec.json.Decoder(shape)
-
-
 def parse(text: bytes | str, shape: type[Shape]) -> Shape:
     try:
-        parsed: Shape = _decoder(shape).decode(text)
+        return msgspec.json.decode(text, type=shape)
     except msgspec.ValidationError as error:
         named = _FIELD_IN_MESSAGE.search(str(error))
         raise invalid(str(error), named[1] or named[2] if named else None) from None
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise invalid(f"This is not valid JSON: {error}") from None
-    return parsed
 
 
 def checked_id(value: str, field: str) -> str:

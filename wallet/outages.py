@@ -7,9 +7,8 @@ from django import db
 
 # mysqlclient reports these as OperationalError, although the row is at fault.
 _REJECTED_ROW = {
-    1267,  # illegal mix of collations
-    1292,  # incorrect value
-    1366,  # incorrect string or integer
+    *(1267, 1270, 1271, 3854, 3988),  # text that does not fit the column's character set
+    *(1292, 1366),  # incorrect value
     1644,  # a trigger's SIGNAL
 }
 

@@ -209,7 +209,7 @@ class LocalStack:
         while not is_ready():
             if self.supervisor and name != "supervisord":
                 pids.add(self.supervisor.pids().get(name))
-            keeps_dying = len(pids - {None}) > 3  # noqa: PLR2004
+            keeps_dying = len(pids - {None}) > 3
             if keeps_dying or time.monotonic() > deadline:
                 log = self.folder / f"logs/{name}.log"
                 tail = log.read_text(errors="replace").splitlines()[-15:] if log.exists() else []

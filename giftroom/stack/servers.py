@@ -27,7 +27,8 @@ def find_program(*names: str) -> str:
                 return found
     raise StackError(
         f"{names[0]} is not installed. On Debian or Ubuntu: sudo apt-get install "
-        "mariadb-server-core mariadb-client-core redis-server. On macOS: brew install mariadb redis."
+        "mariadb-server-core mariadb-client-core redis-server. "
+        "On macOS: brew install mariadb redis."
     )
 
 
@@ -90,7 +91,7 @@ def mysql_is_ready(port: int, password: str) -> bool:
     try:
         MySQLdb.connect(
             host="127.0.0.1", port=port, user="giftroom", password=password, connect_timeout=1
-        ).close()
+        ).close()  # type: ignore[no-untyped-call]
     except MySQLdb.OperationalError:
         return False
     return True

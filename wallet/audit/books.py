@@ -105,8 +105,8 @@ def _compare_wallets(
         should = (received, paid, holds.get(name, 0))
         does = (row.credited, row.spent + row.reclaimed, row.held)
         if should != does:
-            texts = ("credited {}, spent {}, held {}".format(*sums) for sums in (should, does))
-            yield name, Difference(shard, "wallet", " ".join(name), *texts)
+            text = "credited {}, spent {}, held {}".format
+            yield name, Difference(shard, "wallet", " ".join(name), text(*should), text(*does))
 
 
 def _compare_accounts(

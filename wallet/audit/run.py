@@ -32,8 +32,8 @@ def wait_for_drain(shard: str, patience_s: float) -> Difference | None:
         if state.mode == Mode.CACHED:
             journal = CachedEpoch(shard, state.epoch).progress()
             orders = max(0, heads.setdefault(state.epoch, journal.head) - journal.drained)
-            credits = outbox.filter(pk__lte=last_item).count()
-            waiting = f"{orders} orders and {credits} credits" if orders or credits else ""
+            items = outbox.filter(pk__lte=last_item).count()
+            waiting = f"{orders} orders and {items} credits" if orders or items else ""
         else:
             unsettled = state.mode == Mode.CLOSING or state.journal_owed
             waiting = "the orders of a closed epoch" if unsettled else ""

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from django.utils.encoding import force_str
+
 from wallet.books.wallets import Snapshot
 from wallet.cache.connections import Argument, wallet_redis
 from wallet.cache.protocol import (
@@ -79,12 +81,12 @@ class CachedEpoch:
         while cursor != 0:
             cursor, members = self.redis.zscan(self.keys.due, cursor or 0, count=CHUNK)
             if members:
-                yield [user.decode() for user, _ in members]
+                yield [force_str(user) for user, _ in members]
 
     def expire_idle_wallets(self) -> None:
         seconds, _ = self.redis.time()
         while due := self.redis.zrangebyscore(self.keys.due, 0, seconds * 1000, 0, CHUNK):
-            users = [user.decode() for user in due]
+            users = [force_str(user) for user in due]
             self._run("expire", users, IDLE_MS, MAX_AGE_MS, pack(users))
 
     def delete(self) -> None:
@@ -92,10 +94,10 @@ class CachedEpoch:
         keys = self.keys
         self.redis.unlink(keys.gate, keys.journal, keys.index)
         while users := self.redis.zrange(keys.due, 0, CHUNK - 1):
-            self.redis.unlink(*(keys.wallet(user.decode()) for user in users))
+            self.redis.unlink(*(keys.wallet(force_str(user)) for user in users))
             self.redis.zrem(keys.due, *users)
         self.redis.srem(epochs_key(keys.shard), keys.epoch)
 
 
 def epochs_in_redis(shard: str) -> set[str]:
-    return {epoch.decode() for epoch in wallet_redis().smembers(epochs_key(shard))}
+    return {force_str(epoch) for epoch in wallet_redis().smembers(epochs_key(shard))}

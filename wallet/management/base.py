@@ -1,6 +1,7 @@
 import time
 from typing import Any
 
+from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
 from wallet.outages import is_outage
@@ -13,6 +14,11 @@ class OperatorCommand(BaseCommand):
 
     def execute(self, *args: Any, **options: Any) -> str | None:
         self._progress_due = time.monotonic() + PROGRESS_EVERY_S
+        if not settings.SHARDS:
+            raise CommandError(
+                "Set GIFTROOM_DATA to the folder of a local stack, or GIFTROOM_DATABASE_URL, "
+                "GIFTROOM_SHARD_URLS and the other settings of a deployment."
+            )
         try:
             return super().execute(*args, **options)
         except Exception as error:

@@ -5,24 +5,20 @@ import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from functools import partial
 from typing import TypeVar
 
 import redis.asyncio
 from django.conf import settings
 
 from wallet.books import payments
-from wallet.books.ledger import Outcome
 from wallet.books.shards import known_shard_of
 from wallet.cache.connections import connect_async
 from wallet.models import Mode
-from wallet.online.batching import Batcher
 from wallet.online.routes import CachedRoute, DirectRoute
-from wallet.online.threads import DatabaseThreads, on_shard
+from wallet.online.threads import DatabaseThreads, batched_on_shard
 from wallet.outages import Fenced, Outage, OutageLog
 from wallet.recovery import members, outbox
 from wallet.recovery.steward import Steward
-from wallet.transfers import Transfer
 
 logger = logging.getLogger(__name__)
 
@@ -63,10 +59,8 @@ class Link:
         self.shard = shard
         self.route: Route | None = None
         self.contacted = asyncio.Event()
-        self.credit = Batcher[Transfer, Outcome](partial(on_shard, shard, outbox.credit)).submit
-        self.claim = Batcher[tuple[str, Transfer], Transfer](
-            partial(on_shard, shard, payments.claim)
-        ).submit
+        self.credit = batched_on_shard(shard, outbox.credit)
+        self.claim = batched_on_shard(shard, payments.claim)
         self._redis = client
         self._direct = DirectRoute(shard)
         self._steward = Steward(shard)

@@ -2,7 +2,6 @@
 
 from collections import OrderedDict
 from collections.abc import Iterable
-from functools import partial
 from typing import Any
 
 import redis.asyncio
@@ -18,7 +17,7 @@ from wallet.cache import protocol
 from wallet.cache.connections import Argument
 from wallet.cache.protocol import CachedWallet, EpochKeys, SpendReply, Verdict, pack
 from wallet.online.batching import Batcher
-from wallet.online.threads import on_shard
+from wallet.online.threads import batched_on_shard, on_shard
 from wallet.outages import Fenced
 from wallet.transfers import Receipt, Totals, Transfer, encode_record
 
@@ -27,10 +26,8 @@ _NO_EXPIRED_USE = -1
 
 class DirectRoute:
     def __init__(self, shard: str) -> None:
-        self.spend = Batcher[Spend, Outcome](partial(on_shard, shard, direct.spend)).submit
-        self.totals = Batcher[str, dict[str, Totals]](
-            partial(on_shard, shard, direct.totals_of)
-        ).submit
+        self.spend = batched_on_shard(shard, direct.spend)
+        self.totals = batched_on_shard(shard, direct.totals_of)
 
     async def undrained(self, *, user: str = "", order_id: str = "") -> list[Transfer]:
         return []
@@ -50,7 +47,7 @@ class CachedRoute:
         self._charges = Batcher(self._charge)
         self._reads = Batcher(self._read)
         self._loads = Batcher(self._load)
-        self._look_ups = Batcher(partial(on_shard, shard, _earlier_uses))
+        self._look_up = batched_on_shard(shard, _earlier_uses)
 
     async def spend(self, spend: Spend) -> Outcome:
         order = spend.order
@@ -63,7 +60,7 @@ class CachedRoute:
                 await self._loads.submit((order.user, reply.number))
             elif reply.verdict is not Verdict.KEY_USED:
                 return _refusal(spend, reply)
-            elif earlier := await self._look_ups.submit(order):
+            elif earlier := await self._look_up(order):
                 return repeat_of(earlier, order)
             else:
                 expired_use = reply.number

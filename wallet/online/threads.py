@@ -1,13 +1,16 @@
 """Runs blocking database work off the event loop, on threads that keep their connections."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar, TypeVarTuple
 
 from django.db import connections
 
+from wallet.online.batching import Batcher
+
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
 
@@ -37,3 +40,10 @@ async def on_shard(
     shard: str, work: Callable[[str, *Arguments], Result], *args: *Arguments
 ) -> Result:
     return await threads_of(shard).run(work, shard, *args)
+
+
+def batched_on_shard(
+    shard: str, work: Callable[[str, list[Item]], Sequence[Result]]
+) -> Callable[[Item], Awaitable[Result]]:
+    """Lets callers pass one item each to work that takes a list."""
+    return Batcher[Item, Result](lambda items: on_shard(shard, work, items)).submit

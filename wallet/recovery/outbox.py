@@ -15,11 +15,11 @@ from wallet.outages import Fenced
 from wallet.transfers import Kind, Receipt, Totals, Transfer
 
 
-def credit(shard: str, credits: Sequence[Transfer]) -> list[Outcome]:
+def credit(shard: str, transfers: Sequence[Transfer]) -> list[Outcome]:
     """Book top-ups, grants or refunds, and make them spendable."""
-    spent_in_cache = _spent_in_cache(read_state(shard), [credit.user for credit in credits])
+    spent_in_cache = _spent_in_cache(read_state(shard), [t.user for t in transfers])
     with locked(shard) as state:
-        outcomes = ledger.apply(state, credits, spent_in_cache=spent_in_cache)
+        outcomes = ledger.apply(state, transfers, spent_in_cache=spent_in_cache)
     booked = [outcome.transfer for outcome in outcomes if isinstance(outcome, Receipt)]
     items = [OutboxItem(user=t.user, key=t.key if t.kind is Kind.GRANT else "") for t in booked]
     if items and state.mode == Mode.CACHED:

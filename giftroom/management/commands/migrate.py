@@ -17,7 +17,7 @@ class Command(OperatorCommand, migrate.Command):
         super().add_arguments(parser)  # type: ignore[arg-type]
         parser.set_defaults(database=None)
 
-    def get_check_kwargs(self, options: dict[str, Any]) -> dict[str, Any]:
+    def get_check_kwargs(self, options: dict[str, Any]) -> dict[Any, Any]:
         return {}
 
     def handle(self, *args: Any, **options: Any) -> None:

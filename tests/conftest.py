@@ -1,0 +1,86 @@
+"""Two private stacks serve the tests.
+
+One is only servers, for tests that call the code in this process and drive the drain themselves.
+The other is the whole running system, for tests that come in through HTTP and sockets.
+"""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import django
+import pytest
+from django.core.management import call_command
+from hypothesis import HealthCheck, settings
+
+from giftroom.stack.local import LocalStack
+from tests.client import Platform
+
+pytest_plugins = ["tests.in_process"]
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+SERVERS = pytest.StashKey[LocalStack]()
+
+
+def pytest_configure(config):
+    folder = Path(tempfile.mkdtemp(prefix="giftroom-tests-"))
+    stack = config.stash[SERVERS] = LocalStack(folder, port=0, workers=1, demo=False)
+    config.add_cleanup(lambda: shutil.rmtree(folder))
+    config.add_cleanup(stack.stop)
+    stack.start_servers()
+    stack.write_environment({})
+    os.environ.update(GIFTROOM_DATA=str(folder), DJANGO_SETTINGS_MODULE="giftroom.settings")
+    django.setup()
+
+
+@pytest.fixture(scope="session")
+def servers(pytestconfig):
+    return pytestconfig.stash[SERVERS]
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(django_db_blocker):
+    with django_db_blocker.unblock():
+        call_command("migrate", verbosity=0)
+
+
+@pytest.fixture(scope="session")
+def live(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("live")
+    stack = LocalStack(folder, port=0, workers=2, demo=True)
+    try:
+        stack.start_servers()
+        stack.start_applications()
+        yield stack
+        audit = stack.run("audit")
+        assert audit.returncode == 0, audit.stdout + audit.stderr
+        for log in folder.glob("logs/w*.log"):
+            assert "Traceback" not in log.read_text()
+    finally:
+        stack.stop()
+        shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session")
+def platform(live):
+    with Platform(live.description()) as platform:
+        yield platform
+
+
+@pytest.fixture
+def room(platform):
+    return platform.new_room()
+
+
+@pytest.fixture
+def viewer(platform):
+    return platform.new_viewer(coins=1000)
