@@ -42,17 +42,19 @@ class RoomLimit:
         self._second = 0
         self._leases: dict[str, Lease] = {}
         self._bus_retry_at = 0.0
-        self._renewals = Batcher[Lease, bool](self._renew, gather_s=0.002)
+        self._renewals = Batcher[Lease, None](self._renew, gather_s=0.002)
 
     async def admit(self, room: str, limit: int) -> Lease | None:
         if (second := int(time.time())) != self._second:
             self._second, self._leases = second, {}
         lease = self._leases.get(room) or self._leases.setdefault(room, Lease(room, limit))
-        if lease.take() or (not lease.exhausted and await self._renewals.submit(lease)):
-            return lease
-        return None
+        while not lease.take():
+            if lease.exhausted:
+                return None
+            await self._renewals.submit(lease)
+        return lease
 
-    async def _renew(self, waiting: list[Lease]) -> list[bool]:
+    async def _renew(self, waiting: list[Lease]) -> list[None]:
         needs = Counter(waiting)
         asks = [
             (lease, need - lease.left + lease.limit // BLOCKS_PER_LIMIT)
@@ -64,7 +66,7 @@ class RoomLimit:
             lease.left += granted
             lease.leased += granted
             lease.exhausted = total >= lease.limit
-        return [lease.take() for lease in waiting]
+        return [None] * len(waiting)
 
     async def _totals_after(self, asks: list[tuple[Lease, int]]) -> list[int]:
         """What all processes have asked for; while the bus is down, what this one has."""

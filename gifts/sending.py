@@ -89,11 +89,12 @@ async def _send(viewer: Viewer, room_id: str, request: SendRequest, key: str) ->
         details=details,
     )
     receipt = await _charge(order, room, _objection(room, gift, request))
-    if receipt.replayed:
-        details = msgspec.json.decode(receipt.transfer.details, type=GiftDetails)
-    # A replay is offered too: the first attempt may have been charged and never heard of it.
-    if receipt.status is not Status.VOIDED:
+    if not receipt.replayed:
         _announce(receipt.transfer, details, viewer)
+    elif receipt.status is not Status.VOIDED:
+        # The first attempt may have been charged and never heard of it.
+        first_details = msgspec.json.decode(receipt.transfer.details, type=GiftDetails)
+        _announce(receipt.transfer, first_details, viewer)
     return receipt
 
 

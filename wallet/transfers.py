@@ -64,7 +64,7 @@ class Transfer(msgspec.Struct, array_like=True, gc=False):
         return self.kind in ORDER_KINDS
 
     def holds_key_at(self, at_ms: int) -> bool:
-        return self.at_ms > at_ms - KEY_LIFETIME_MS
+        return self.at_ms > at_ms - KEY_LIFETIME_MS or self.kind is Kind.TOPUP
 
 
 class Receipt(msgspec.Struct, gc=False):
@@ -128,17 +128,17 @@ def new_transfer(
     currency: str,
     amount: int,
     account: str,
-    key: str | None,
+    key: str,
     content: str,
     details: object,
     room: str = "",
 ) -> Transfer:
-    """Without a caller's `key`, a transfer is recognised by its id alone."""
+    """A payment's id and a caller's key are digested apart, so neither can block the other."""
     if amount > MAX_AMOUNT:
         raise Refusal(Code.AMOUNT_TOO_LARGE, f"The most is {MAX_AMOUNT}.", field="amount")
     at_ms = now_ms()
     transfer_id = new_id(user, at_ms)
-    key_digest = transfer_id if key is None else digest(user, key)
+    key_digest = digest(user, key, kind) if kind is Kind.TOPUP else digest(user, key)
     details_json = encode_record(details).decode()
     return Transfer(
         transfer_id, kind, user, currency, amount, account, key_digest, content, at_ms, room,

@@ -42,12 +42,19 @@ class Order(msgspec.Struct, omit_defaults=True):
     @classmethod
     def of(cls, order: Transfer) -> "Order":
         fields = {
-            **msgspec.json.decode(order.details),
+            **_details_of(order),
             **msgspec.structs.asdict(order),
             "room": order.room or None,
             "created_at": moment(order.at_ms),
         }
         return msgspec.convert(fields, cls)
+
+
+def _details_of(order: Transfer) -> dict[str, object]:
+    try:
+        return msgspec.json.decode(order.details, type=dict[str, object])
+    except msgspec.DecodeError:
+        return {}  # a damaged order must not hide its neighbours
 
 
 class RefundInput(Input):

@@ -62,8 +62,8 @@ class Supervisor:
     def start(self, name: str) -> None:
         self._rpc.startProcessGroup(name, False)
 
-    def stop(self, name: str) -> None:
-        self._rpc.stopProcessGroup(name, True)
+    def stop(self, name: str, *, wait: bool = True) -> None:
+        self._rpc.stopProcessGroup(name, wait)
 
     def pids(self) -> dict[str, int]:
         self._pids = {i["name"]: i["pid"] for i in self._rpc.getAllProcessInfo() if i["pid"]}

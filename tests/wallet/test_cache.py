@@ -1,6 +1,7 @@
 import asyncio
 
 import pytest
+import redis
 
 from tests.wallet.helpers import (
     SHARD,
@@ -18,9 +19,9 @@ from tests.wallet.helpers import (
 from wallet.books import payments
 from wallet.books.shards import known_shard_of
 from wallet.books.wallets import read_snapshots
-from wallet.cache.epoch import IDLE_MS, MAX_AGE_MS
+from wallet.cache.epoch import IDLE_MS, MAX_AGE_MS, CachedEpoch
 from wallet.cache.protocol import decode_wallets, pack
-from wallet.models import OutboxItem, Wallet
+from wallet.models import OutboxItem, PaymentClaim, Wallet
 from wallet.online import crediting, orders, spending
 from wallet.online.link import links
 from wallet.recovery import outbox
@@ -236,3 +237,25 @@ def test_pages_of_orders_stay_whole_while_they_are_drained(web, user):
     drain()
     listed += web(orders.orders_of(user, listed[-1].id, 10))
     assert [order.id for order in listed] == sent[::-1]
+
+
+def test_a_payment_whose_claim_was_lost_in_a_restore_is_not_credited_again(web, user):
+    first = web(top_up(user, 5, "pay")).transfer
+    PaymentClaim.objects.using(known_shard_of(bucket_of("pay"))).all().delete()
+    repeat = web(top_up(user, 5, "pay"))
+
+    assert (repeat.replayed, repeat.transfer.id, web(balance(user))) == (True, first.id, 5)
+    assert web(crediting.find_topup("pay")).id == first.id
+    assert first.holds_key_at(now_ms() + 10_000 * HOUR_MS)
+
+
+def test_a_top_up_answers_only_once_it_is_spendable(web, user, monkeypatch):
+    def fail_once(*args):
+        monkeypatch.undo()
+        raise redis.TimeoutError
+
+    web(balance(user))
+    monkeypatch.setattr(CachedEpoch, "update", fail_once)
+
+    assert not web(top_up(user, 5)).replayed
+    assert web(balance(user)) == 5

@@ -117,3 +117,12 @@ def test_a_fault_of_the_database_sets_nothing_aside(user, poisoned):
     assert not letters.exists()
     drain()
     assert booked(user).spent == 16
+
+
+def test_an_order_that_the_ledger_takes_in_no_form_can_still_be_voided(web, user, poisoned):
+    with ledger_rejects("NEW.amount = 13"):
+        drain()
+        assert not dead_letters.void(SHARD, letters.get().pk, "hopeless")
+    outbox.compensate(SHARD)
+
+    assert (web(balance(user)), letters.count()) == (97, 0)

@@ -24,12 +24,13 @@ from wallet.books.shards import read_state
 from wallet.cache.epoch import CachedEpoch, epochs_in_redis
 from wallet.models import Entry, Member, Mode, ShardState
 from wallet.online.link import connected, links
+from wallet.online.routes import DirectRoute
 from wallet.outages import Fenced
-from wallet.recovery import epochs, members, steward
+from wallet.recovery import epochs, members, outbox, steward
 from wallet.recovery.drain import drain_batch
 from wallet.recovery.steward import Steward
 from wallet.refusals import Code, Refusal
-from wallet.transfers import Status
+from wallet.transfers import Kind, Status
 
 
 def step_until(mode):
@@ -126,9 +127,11 @@ def test_direct_mode_keeps_the_users_limit(web, user, direct_mode):
     assert outcomes_of(web, [send(user, 1, per_minute=2, room="other")]) == ["accepted"]
 
 
-def test_a_process_that_missed_the_reopening_cannot_send_directly(user):
+def test_a_process_that_missed_the_reopening_answers_nothing_from_mysql_alone(user):
     with pytest.raises(Fenced):
         direct.spend(SHARD, [Spend(transfer(user, 1))])
+    with pytest.raises(Fenced):
+        asyncio.run(DirectRoute(SHARD).undrained(user=user))
 
 
 def test_closing_waits_for_a_member_that_is_alive(shards):
@@ -166,10 +169,10 @@ def test_while_a_journal_is_owed_no_send_is_refused_outright(web, user, monkeypa
         call_command("shards", "direct")
         assert step_until(Mode.DIRECT).journal_owed
         accepted, failed = direct.spend(SHARD, [Spend(transfer(user, n)) for n in (70, 70)])
-    Steward(SHARD).step()
+    step = Steward(SHARD).step
+    eventually(lambda: not step()[0].journal_owed)
 
     assert (accepted.status, failed.code) == (Status.CONFIRMED, Code.OUTCOME_UNKNOWN)
-    assert not read_state(SHARD).journal_owed
     assert Entry.objects.using(SHARD).get(voided=True).amount == 60
     assert booked(user).spent == 70
 
@@ -220,8 +223,13 @@ def test_a_ledger_that_went_back_in_time_ends_the_epoch(web, user):
     fund(user, 100)
     web(send(user, 60))
     drain()
+    web(send(user, 10))
     ShardState.objects.using(SHARD).update(last_seq=F("last_seq") - 1)
 
+    with pytest.raises(Fenced, match="back in time"):
+        drain()
+    with pytest.raises(Fenced, match="back in time"):
+        outbox.book_credits(SHARD, [transfer(user, 5, Kind.GRANT)])
     assert Steward(SHARD).step()[0].close_reason == "MySQL went back in time"
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from datetime import timedelta
 
-import msgspec
+from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 from msgspec.structs import replace
@@ -130,19 +130,29 @@ def retry_due(shard: str, limit: int = 100) -> None:
         retry(shard, letter_id)
 
 
-def void(shard: str, letter_id: int, reason: str) -> None:
-    """Give up on a dead letter: its coins are released and its order ends as `voided`."""
+def void(shard: str, letter_id: int, reason: str) -> bool:
+    """Give up on a dead letter and release its coins.
+
+    Says whether the ledger took the order as `voided`; if not, only the log keeps it.
+    """
     with locked(shard) as state:
         letter = _take(shard, letter_id)
-        if letter.user and (order := decode_record(letter.record)).amount > 0:
-            # Only what names the order is kept as it was: the rest may be why it failed.
-            details = {"reason": reason, "record": bytes(letter.record).decode()}
-            voided = replace(
-                order,
-                account="",
-                room="",
-                details=msgspec.json.encode(details).decode(),
-                status=Status.VOIDED,
-            )
-            ledger.apply(state, [voided])
+        recorded = bool(letter.user) and _record_void(state, letter, reason)
     logger.warning("%s: voided the dead letter %r: %s", shard, bytes(letter.record), reason)
+    return recorded
+
+
+def _record_void(state: ShardState, letter: DeadLetter, reason: str) -> bool:
+    # Only what names the order is kept as it was: the rest may be why it failed.
+    details = encode_record({"reason": reason, "record": bytes(letter.record).decode()}).decode()
+    order = decode_record(letter.record)
+    voided = replace(order, account="", room="", details=details, status=Status.VOIDED)
+    try:
+        with transaction.atomic(using=state.name):
+            ledger.apply(state, [voided])
+    except Exception as error:
+        if is_outage(error):
+            raise
+        OutboxItem.objects.using(state.name).create(user=letter.user, reload=True)
+        return False
+    return True

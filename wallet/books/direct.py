@@ -42,8 +42,12 @@ def spend(shard: str, spends: Sequence[Spend]) -> list[Outcome]:
 
 def totals_of(shard: str, users: Sequence[str]) -> list[dict[str, Totals]]:
     totals = read_totals(shard, users)
-    _expect_direct(read_state(shard))
+    expect_still_direct(shard)
     return [totals[user] for user in users]
+
+
+def expect_still_direct(shard: str) -> None:
+    _expect_direct(read_state(shard))
 
 
 def _expect_direct(state: ShardState) -> None:

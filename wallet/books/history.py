@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from django.db.models import QuerySet
 
-from wallet.books.keys import as_transfers, set_aside_for
+from wallet.books.keys import UsedKeys, as_transfers, set_aside_for
 from wallet.models import DeadLetter, Entry
 from wallet.transfers import ORDER_KINDS, Status, Transfer, decode_record, refund_id
 
@@ -17,6 +17,10 @@ def find(shard: str, transfer_id: str) -> Transfer | None:
     if booked:
         return booked[0]
     return decode_record(letter.record) if letter else None
+
+
+def booking_of(shard: str, topup: Transfer) -> Transfer | None:
+    return UsedKeys(shard, [topup]).before(topup)
 
 
 def orders_of(

@@ -7,8 +7,8 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.db import Error, connections, transaction
 
-from wallet.models import ShardState
-from wallet.outages import Outage
+from wallet.models import Mode, ShardState
+from wallet.outages import Fenced, Outage
 from wallet.transfers import BUCKETS, bucket_of
 
 # MySQL hangs up on a client that holds the lock and then says nothing for this long.
@@ -60,6 +60,12 @@ def locked(shard: str) -> Iterator[ShardState]:
         if connection.connection is not None:
             with suppress(Error), connection.cursor() as cursor:
                 cursor.execute("SET SESSION wait_timeout = DEFAULT")
+
+
+def expect_not_restored(state: ShardState, seq_in_cache: int) -> None:
+    """New entries would hide that the ledger is behind, before a steward has ended the epoch."""
+    if state.mode == Mode.CACHED and seq_in_cache > state.last_seq:
+        raise Fenced(f"The ledger of {state.name} went back in time.")
 
 
 @contextmanager

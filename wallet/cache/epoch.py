@@ -27,7 +27,7 @@ CHUNK = 500
 class JournalEntry(NamedTuple):
     position: int
     record: bytes
-    balance: int
+    balance: bytes
 
 
 class CachedEpoch:
@@ -47,6 +47,9 @@ class CachedEpoch:
         """From here on the journal takes nothing more, whoever asks."""
         self.redis.hdel(self.keys.gate, "run_id")
 
+    def exists(self) -> bool:
+        return bool(self.redis.exists(self.keys.gate))
+
     def revoke(self, member: str) -> None:
         self.redis.hset(self.keys.gate, f"revoked:{member}", 1)
 
@@ -61,7 +64,10 @@ class CachedEpoch:
 
     def read_journal(self, after: int, limit: int) -> list[JournalEntry]:
         entries: Any = self.redis.xrange(self.keys.journal, f"(0-{after}", count=limit)
-        return [JournalEntry(int(id_[2:]), entry[b"o"], int(entry[b"b"])) for id_, entry in entries]
+        return [
+            JournalEntry(int(id_[2:]), entry.get(b"o", b""), entry.get(b"b", b""))
+            for id_, entry in entries
+        ]
 
     def acknowledge(self, position: int, seq: int, order_ids: Sequence[str]) -> None:
         self._run("acknowledge", (), position, seq, *order_ids)

@@ -48,7 +48,8 @@ async def top_up(
         currency=currency,
         amount=amount,
         account=f"topups:{provider}" if provider else "topups",
-        key=None,
+        # The user's shard knows the payment too, in case the claim's shard is ever restored.
+        key=payment_id,
         content=digest(user, currency, amount, details),
         details=details,
     )
@@ -61,7 +62,7 @@ async def top_up(
 async def find_topup(payment_id: str) -> Transfer | None:
     claims = await on_shard(link_to(bucket_of(payment_id)).shard, payments.claims_on, [payment_id])
     if claimed := claims.get(payment_id):
-        return await on_shard(link_to(bucket_in(claimed.id)).shard, history.find, claimed.id)
+        return await on_shard(link_to(bucket_in(claimed.id)).shard, history.booking_of, claimed)
     return None
 
 
@@ -93,7 +94,7 @@ async def refund_order(order_id: str, *, reason: str, actor: str) -> Receipt:
         amount=order.amount,
         account=order.account,
         room=order.room,
-        key=None,
+        key="",
         content="",
         details={"order": order.id, "reason": reason, "actor": actor},
     )

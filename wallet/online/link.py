@@ -11,14 +11,17 @@ import redis.asyncio
 from django.conf import settings
 
 from wallet.books import payments
+from wallet.books.ledger import Outcome
 from wallet.books.shards import known_shard_of
 from wallet.cache.connections import connect_async
 from wallet.models import Mode
+from wallet.online.batching import Batcher
 from wallet.online.routes import CachedRoute, DirectRoute
-from wallet.online.threads import DatabaseThreads, batched_on_shard
+from wallet.online.threads import DatabaseThreads, batched_on_shard, on_shard
 from wallet.outages import Fenced, Outage, OutageLog
 from wallet.recovery import members, outbox
 from wallet.recovery.steward import Steward
+from wallet.transfers import Transfer
 
 logger = logging.getLogger(__name__)
 
@@ -59,7 +62,7 @@ class Link:
         self.shard = shard
         self.route: Route | None = None
         self.contacted = asyncio.Event()
-        self.credit = batched_on_shard(shard, outbox.credit)
+        self.credit = Batcher(self._credit).submit
         self.claim = batched_on_shard(shard, payments.claim)
         self._redis = client
         self._direct = DirectRoute(shard)
@@ -102,6 +105,11 @@ class Link:
     async def close(self) -> None:
         self._closed = True
         await self._keeper
+
+    async def _credit(self, transfers: list[Transfer]) -> list[Outcome]:
+        outcomes = await on_shard(self.shard, outbox.book_credits, transfers)
+        await self.attempt(lambda _: on_shard(self.shard, outbox.deliver_credits, outcomes))
+        return outcomes
 
     async def _keep(self) -> None:
         while not self._closed:

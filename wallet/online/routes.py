@@ -26,10 +26,13 @@ _NO_EXPIRED_USE = -1
 
 class DirectRoute:
     def __init__(self, shard: str) -> None:
+        self.shard = shard
         self.spend = batched_on_shard(shard, direct.spend)
         self.totals = batched_on_shard(shard, direct.totals_of)
 
     async def undrained(self, *, user: str = "", order_id: str = "") -> list[Transfer]:
+        """None, unless another process has opened an epoch since this one last looked."""
+        await on_shard(self.shard, direct.expect_still_direct)
         return []
 
 

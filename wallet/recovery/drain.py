@@ -7,7 +7,7 @@ import msgspec
 
 from wallet import metrics
 from wallet.books import dead_letters
-from wallet.books.shards import locked, read_state
+from wallet.books.shards import expect_not_restored, locked, read_state
 from wallet.cache.epoch import CachedEpoch
 from wallet.cache.protocol import journaled_order
 from wallet.models import Mode, ShardState
@@ -23,7 +23,8 @@ def drain_batch(shard: str, epoch: str) -> int:
     what it has seen, and the position moves only after the commit.
     """
     cache = CachedEpoch(shard, epoch)
-    entries = cache.read_journal(after=cache.progress().drained, limit=BATCH)
+    progress = cache.progress()
+    entries = cache.read_journal(after=progress.drained, limit=BATCH)
     if not entries:
         return 0
 
@@ -32,13 +33,14 @@ def drain_batch(shard: str, epoch: str) -> int:
         with locked(shard) as state:
             if state.epoch != epoch or (state.mode == Mode.DIRECT and not state.journal_owed):
                 raise Fenced(f"The journal of epoch {epoch} of {shard} is discarded.")
+            expect_not_restored(state, progress.seq)
             yield state
 
     orders = []
     for entry in entries:
         try:
-            orders.append(journaled_order(entry.record, entry.balance))
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            orders.append(journaled_order(entry.record, int(entry.balance)))
+        except (msgspec.DecodeError, ValueError) as error:
             dead_letters.set_aside_unreadable(lock, entry.record, error)
     dead_letters.book_or_set_aside(lock, orders)
     order_ids = [order.id for order in orders]

@@ -7,7 +7,7 @@ from redis import RedisError
 
 from wallet.books import ledger
 from wallet.books.ledger import Outcome
-from wallet.books.shards import locked, read_state
+from wallet.books.shards import expect_not_restored, locked, read_state
 from wallet.books.wallets import Snapshot, read_rows
 from wallet.cache.epoch import CHUNK, CachedEpoch
 from wallet.models import Mode, OutboxItem, ShardState
@@ -15,18 +15,23 @@ from wallet.outages import Fenced
 from wallet.transfers import Kind, Receipt, Totals, Transfer
 
 
-def credit(shard: str, transfers: Sequence[Transfer]) -> list[Outcome]:
-    """Book top-ups, grants or refunds, and make them spendable."""
-    spent_in_cache = _spent_in_cache(read_state(shard), [t.user for t in transfers])
+def book_credits(shard: str, transfers: Sequence[Transfer]) -> list[Outcome]:
+    """Commit top-ups, grants or refunds. `deliver_credits` then makes them spendable."""
+    seq, spent_in_cache = _ask_cache(read_state(shard), [t.user for t in transfers])
     with locked(shard) as state:
-        outcomes = ledger.apply(state, transfers, spent_in_cache=spent_in_cache)
+        expect_not_restored(state, seq)
+        return ledger.apply(state, transfers, spent_in_cache=spent_in_cache)
+
+
+def deliver_credits(shard: str, outcomes: Sequence[Outcome]) -> None:
+    """Returns once the coins can be spent. Should it never, the outbox makes up for that."""
     booked = [outcome.transfer for outcome in outcomes if isinstance(outcome, Receipt)]
     items = [OutboxItem(user=t.user, key=t.key if t.kind is Kind.GRANT else "") for t in booked]
+    state = read_state(shard)
+    if state.mode == Mode.CLOSING:
+        raise Fenced(f"Some processes may still be using the cache of {shard}.")
     if items and state.mode == Mode.CACHED:
-        # The rows that `apply` left in the outbox make up for a failure here.
-        with suppress(RedisError, Fenced):
-            _deliver(state, items)
-    return outcomes
+        _deliver(state, items)
 
 
 def compensate(shard: str) -> int:
@@ -55,15 +60,14 @@ def _deliver(state: ShardState, items: Sequence[OutboxItem]) -> None:
         cache.invalidate(stale)
 
 
-def _spent_in_cache(state: ShardState, users: Sequence[str]) -> dict[tuple[str, str], int]:
-    if state.mode != Mode.CACHED:
-        return {}
-    try:
-        wallets = CachedEpoch(state.name, state.epoch).read(users)
-    except (RedisError, Fenced):
-        return {}
-    return {
-        (user, currency): totals.spent
-        for user, wallet in zip(users, wallets, strict=True)
-        for currency, totals in wallet.currencies
-    }
+def _ask_cache(state: ShardState, users: Sequence[str]) -> tuple[int, dict[tuple[str, str], int]]:
+    """How far Redis has seen the ledger reach, and what it counts as spent by each wallet."""
+    if state.mode == Mode.CACHED:
+        cache = CachedEpoch(state.name, state.epoch)
+        with suppress(RedisError, Fenced):
+            return cache.progress().seq, {
+                (user, currency): totals.spent
+                for user, wallet in zip(users, cache.read(users), strict=True)
+                for currency, totals in wallet.currencies
+            }
+    return 0, {}

@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 
 REDIS_DOWN_S = 1.0
 SILENT_AT_CLOSING_S = 2.0
+SILENT_WITH_LAST_COPY_S = 5.0
 SILENT_MEMBER_S = 10.0
 
 
@@ -36,8 +37,11 @@ class Steward:
         state = read_state(self.shard)
         if self._stage != (state.mode, state.epoch):
             self._stage = (state.mode, state.epoch)
+            self._roll = Roll(self.shard)
             self._failing_since = self._healthy_since = None
             self._revoked_at.clear()
+            if state.mode == Mode.DIRECT:
+                return state, None  # sends are waiting for this news, and Redis may be slow
         if state.mode == Mode.CACHED:
             if status := self._watch_cache(state, member):
                 return state, status
@@ -76,8 +80,16 @@ class Steward:
     def _await_members(self, state: ShardState) -> None:
         self._roll.call()
         silent = self._roll.silent_for(SILENT_AT_CLOSING_S)
+        if silent and self._journal_is_gone(state):
+            silent = self._roll.silent_for(SILENT_WITH_LAST_COPY_S)
         if len(silent) == len(self._roll.beats):
             epochs.finish_closing(self.shard, state.epoch, silent)
+
+    def _journal_is_gone(self, state: ShardState) -> bool:
+        try:
+            return not CachedEpoch(self.shard, state.epoch).exists()
+        except RedisError:
+            return False
 
     def _await_redis(self, state: ShardState) -> None:
         try:

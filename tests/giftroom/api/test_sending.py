@@ -1,3 +1,4 @@
+import re
 import time
 from collections import Counter
 
@@ -145,3 +146,22 @@ def test_a_gift_to_a_cohost_credits_the_cohost(platform, viewer):
     credited = "SELECT balance FROM wallet_account WHERE name = %s"
     found = [query(url, credited, f"streamer:{cohost}") for url in platform.stack["shard_urls"]]
     assert sorted(found) == [(), ((10,),)]
+
+
+def test_a_gift_that_staff_voided_shows_as_voided_and_costs_nothing(live, platform, viewer, room):
+    poison = (
+        f"CREATE TRIGGER poison BEFORE INSERT ON wallet_entry FOR EACH ROW IF NEW.room = '{room}' "
+        "THEN SIGNAL SQLSTATE '45000'; END IF"
+    )
+    for url in platform.stack["shard_urls"]:
+        query(url, poison)
+    order = viewer.send(room, "star", key="k").json()
+    listed = eventually(lambda: re.search(r"shard\d:\d+", live.run("dead_letters").stdout))
+    assert live.run("dead_letters", "void", listed[0], "--reason", "hopeless").returncode == 0
+    for url in platform.stack["shard_urls"]:
+        query(url, "DROP TRIGGER poison")
+
+    eventually(lambda: viewer.balance() == 1000)
+    assert viewer.status_of(order["id"]) == "voided"
+    assert viewer.send(room, "star", key="k").json() == {**order, "status": "voided"}
+    assert problem(platform.refund(order["id"])) == (409, "order_voided")

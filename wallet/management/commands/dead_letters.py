@@ -27,8 +27,10 @@ class Command(OperatorCommand):
         if action == "void":
             if not reason:
                 raise CommandError("Give a --reason.")
-            dead_letters.void(shard, number, reason)
+            recorded = dead_letters.void(shard, number, reason)
             self.stdout.write(f"{letter} is voided, and its coins are released.")
+            if not recorded:
+                self.stdout.write("The ledger cannot take its record. Keep the line logged above.")
         elif dead_letters.retry(shard, number):
             self.stdout.write(f"{letter} is in the ledger.")
         else:

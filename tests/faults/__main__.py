@@ -1,0 +1,71 @@
+"""A long random run: `python -m tests.faults`. It prints the table that the docs show."""
+
+import argparse
+import random
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from statistics import median
+
+from tests.faults.arena import open_arena
+from tests.faults.faults import FAULTS
+from tests.faults.rounds import play_round
+
+
+def play(plan):
+    rounds = []
+    with open_arena() as arena:
+        for name, seconds, seed in plan:
+            rounds.append(result := play_round(arena, FAULTS[name], seconds=seconds, seed=seed))
+            print(
+                f"{name}, {seconds} s: {result.complaints[:5] or 'ok'}", file=sys.stderr, flush=True
+            )
+        audit = arena.stack.run("audit")
+        assert audit.returncode == 0, audit.stdout + audit.stderr
+    return rounds
+
+
+def row(name, rounds):
+    def spread(values):
+        return f"{median(values):.1f} / {max(values):.1f}"
+
+    counts = [
+        sum(getattr(r.verdict, n) for r in rounds) for n in ("acknowledged", "lost", "voided")
+    ]
+    cells = [name, len(rounds), *(f"{count:,}" for count in counts)]
+    cells += [spread([r.pause_s for r in rounds]), spread([r.recovery_s for r in rounds])]
+    return "| " + " | ".join(map(str, cells)) + " |"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--faults", type=int, default=210)
+    parser.add_argument("--seed", type=int, default=random.randrange(10**6))
+    parser.add_argument("--stacks", type=int, default=1, help="run this many side by side")
+    parser.add_argument("--only", default="", help="only faults with this in their name")
+    options = parser.parse_args()
+
+    chance = random.Random(options.seed)
+    names = [name for name in FAULTS if options.only in name]
+    plan = [
+        (names[number % len(names)], round(chance.uniform(1, 5), 1), chance.randrange(10**6))
+        for number in range(options.faults)
+    ]
+    chance.shuffle(plan)
+    print(f"Seed {options.seed}", flush=True)
+    with ProcessPoolExecutor(options.stacks) as stacks:
+        shares = [plan[number :: options.stacks] for number in range(options.stacks)]
+        rounds = [result for share in stacks.map(play, shares) for result in share]
+
+    print("| Fault | Times | Acknowledged | Lost | Voided | Pause, s | Recovery, s |")
+    print("|---" * 7 + "|")
+    for name in names:
+        if own := [result for result in rounds if result.fault == name]:
+            print(row(name, own))
+    print(row("All", rounds))
+    failed = [result for result in rounds if result.complaints]
+    print(f"{len(rounds) - len(failed)} of {len(rounds)} rounds kept the promises.")
+    return bool(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

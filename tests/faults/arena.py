@@ -1,0 +1,130 @@
+"""A running stack, and the levers with which the faults are pulled."""
+
+import os
+import signal
+import tempfile
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from giftroom.stack.local import LocalStack
+from tests.client import Platform, eventually, query
+from tests.faults.proxy import Proxy
+from wallet.cache.connections import connect
+
+ROOMS = [f"room-{number}" for number in range(40)]
+PRICE = 3
+
+
+@contextmanager
+def open_arena(code=None):
+    """`code` is a folder with another copy of the source to run."""
+    with ExitStack() as cleanup:
+        folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="giftroom-faults-"))
+        stack = LocalStack(Path(folder), port=0, workers=2, demo=False)
+        stack.code = code or stack.code
+        arena = Arena(stack)
+        cleanup.callback(arena.close)
+        arena.start()
+        yield arena
+
+
+class Arena:
+    """Every setting is the default, except that reconciliation runs every two seconds."""
+
+    def __init__(self, stack):
+        self.stack = stack
+        self.proxies = {}
+        self.platform = None
+
+    def start(self):
+        stack = self.stack
+        stack.start_servers()
+        self.control_url, *self.shard_urls = stack.identity.database_urls
+        self.redis = connect(stack.identity.redis_url("wallet-redis"))
+        redis_url = self._relay("redis", "wallet-redis", stack.identity.redis_url("wallet-redis"))
+        shard0_url = self._relay("shard0", "mysql", self.shard_urls[0])
+        stack.start_applications(
+            {
+                "GIFTROOM_WALLET_REDIS_URL": redis_url,
+                "GIFTROOM_DATABASE_URL": self._relay("control", "mysql", self.control_url),
+                "GIFTROOM_SHARD_URLS": f"{shard0_url},{self.shard_urls[1]}",
+                "GIFTROOM_RECONCILE_EVERY_S": "2",
+            }
+        )
+        self.platform = Platform(stack.description())
+        self.platform.put("gifts/rose", {"name": "Rose", "price": PRICE, "lane": "combo"})
+        for room in ROOMS:
+            self.platform.put(f"rooms/{room}", {"streamer": f"host-{room}"}).raise_for_status()
+
+    def close(self):
+        if self.platform:
+            self.platform.http.close()
+        self.stack.stop()
+        for proxy in self.proxies.values():
+            proxy.close()
+
+    def _relay(self, name, server, url):
+        port = self.stack.identity.ports[server]
+        self.proxies[name] = Proxy(port)
+        return url.replace(f":{port}/", f":{self.proxies[name].port}/")
+
+    def signal(self, process, number):
+        os.kill(eventually(lambda: self.stack.programs.pids().get(process)), number)
+
+    @contextmanager
+    def frozen(self, process):
+        self.signal(process, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.signal(process, signal.SIGCONT)
+
+    @contextmanager
+    def killed(self, program):
+        """The freeze only keeps the program from acting on the request to stay down."""
+        self.signal(program, signal.SIGSTOP)
+        self.stack.programs.stop(program, wait=False)
+        self.signal(program, signal.SIGKILL)
+        eventually(lambda: program not in self.stack.programs.pids())
+        try:
+            yield
+        finally:
+            self.stack.programs.start(program)
+
+    def on_shards(self, sql, *args):
+        return [row for url in self.shard_urls for row in query(url, sql, *args)]
+
+    def epoch_prefixes(self):
+        states = self.on_shards("SELECT name, epoch FROM wallet_shardstate")
+        return [f"giftroom:{{{name}}}:{epoch}:" for name, epoch in states]
+
+    def wait_until_normal(self):
+        """Both shards cached, with both web processes as members, and the drain caught up."""
+        for server in ("mysql", "wallet-redis", "bus-redis"):
+            self.stack.wait_for_server(server)
+        eventually(self._is_normal, seconds=90)
+
+    def _is_normal(self):
+        states = "SELECT mode, (SELECT COUNT(*) > 1 FROM wallet_member) FROM wallet_shardstate"
+        if self.on_shards(states) != [("cached", 1)] * 2:
+            return False
+        run_id = self.redis.info("server")["run_id"]
+        for prefix in self.epoch_prefixes():
+            gate = self.redis.hgetall(f"{prefix}gate")
+            backlog = int(gate.get(b"head", 0)) - int(gate.get(b"drained", 0))
+            if gate.get(b"run_id", b"").decode() != str(run_id) or backlog > 10:
+                return False
+        return True
+
+    def wait_until_at_rest(self):
+        def at_rest():
+            gates = [self.redis.hmget(f"{p}gate", "head", "drained") for p in self.epoch_prefixes()]
+            waiting = "SELECT 1 FROM wallet_outboxitem UNION SELECT 1 FROM wallet_deadletter"
+            return all(head == drained for head, drained in gates) and not self.on_shards(waiting)
+
+        self.wait_until_normal()
+        eventually(at_rest, seconds=90)
+
+    def age_the_epochs(self):
+        """Faults seconds apart would otherwise count as relapses, and double every probation."""
+        self.on_shards("UPDATE wallet_shardstate SET opened_ms = 0")
