@@ -62,6 +62,8 @@ def main():
         if own := [result for result in rounds if result.fault == name]:
             print(row(name, own))
     print(row("All", rounds))
+    slowest_s = max(r.verdict.slowest_s for r in rounds if not FAULTS[r.fault].freezes_web)
+    print(f"The slowest answer from a web process that was not frozen took {slowest_s:.2f} s.")
     failed = [result for result in rounds if result.complaints]
     print(f"{len(rounds) - len(failed)} of {len(rounds)} rounds kept the promises.")
     return bool(failed)

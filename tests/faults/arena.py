@@ -3,6 +3,7 @@
 import os
 import signal
 import tempfile
+import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -99,20 +100,31 @@ class Arena:
         return [f"giftroom:{{{name}}}:{epoch}:" for name, epoch in states]
 
     def wait_until_normal(self):
-        """Both shards cached, with both web processes as members, and the drain caught up."""
+        """Since when both shards are cached and drained, with both web processes as members.
+
+        It must last a moment, since a fault may not have been noticed yet.
+        """
+
+        def stays_normal():
+            since = time.monotonic()
+            while self._is_normal():
+                if time.monotonic() - since > 0.6:
+                    return since
+                time.sleep(0.1)
+            return None
+
         for server in ("mysql", "wallet-redis", "bus-redis"):
             self.stack.wait_for_server(server)
-        eventually(self._is_normal, seconds=90)
+        return eventually(stays_normal, seconds=90)
 
     def _is_normal(self):
         states = "SELECT mode, (SELECT COUNT(*) > 1 FROM wallet_member) FROM wallet_shardstate"
         if self.on_shards(states) != [("cached", 1)] * 2:
             return False
-        run_id = self.redis.info("server")["run_id"]
         for prefix in self.epoch_prefixes():
             gate = self.redis.hgetall(f"{prefix}gate")
             backlog = int(gate.get(b"head", 0)) - int(gate.get(b"drained", 0))
-            if gate.get(b"run_id", b"").decode() != str(run_id) or backlog > 10:
+            if b"run_id" not in gate or backlog > 40:
                 return False
         return True
 
@@ -120,7 +132,10 @@ class Arena:
         def at_rest():
             gates = [self.redis.hmget(f"{p}gate", "head", "drained") for p in self.epoch_prefixes()]
             waiting = "SELECT 1 FROM wallet_outboxitem UNION SELECT 1 FROM wallet_deadletter"
-            return all(head == drained for head, drained in gates) and not self.on_shards(waiting)
+            # A dead member that is still on the roll would make the next fault a pair.
+            members = self.on_shards("SELECT COUNT(*) FROM wallet_member")
+            drained = all(head == drained for head, drained in gates)
+            return drained and members == [(2,), (2,)] and not self.on_shards(waiting)
 
         self.wait_until_normal()
         eventually(at_rest, seconds=90)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from tests.client import query
 from tests.faults.traffic import NO_ANSWER
 
-LONGEST_ANSWER_S = 2.0
 NAME_IN_DETAILS = {"gift": "combo_id", "topup": "payment_id", "refund": "order"}
 
 
@@ -34,13 +33,14 @@ class Verdict:
     acknowledged: int = 0
     lost: int = 0
     voided: int = 0
+    slowest_s: float = 0.0
     # Allowed only when several parts fail together.
     losses: list = field(default_factory=list)
     # Never allowed.
     violations: list = field(default_factory=list)
 
 
-def check(arena, traffic, *, web_was_frozen):
+def check(arena, traffic):
     verdict = Verdict()
     columns = ", ".join(f"`{name}`" for name in Entry._fields)
     rows = arena.on_shards(
@@ -50,7 +50,7 @@ def check(arena, traffic, *, web_was_frozen):
     _check_operations(verdict, traffic.operations, entries)
     _check_wallets(verdict, arena, traffic.users, entries)
     _check_shards(verdict, arena)
-    _check_answers(verdict, traffic.operations, web_was_frozen)
+    _check_answers(verdict, traffic.operations)
     return verdict
 
 
@@ -68,11 +68,12 @@ def _check_operations(verdict, operations, entries):
     for operation in operations:
         if operation.acknowledgements:
             _check_acknowledged(verdict, operation, by_id)
-        elif operation.kind == "gift" and booked.get(("gift", operation.name)):
-            # An attempt that got no answer may still be inside a frozen process when its repeat
-            # is refused, and a refusal leaves the key free.
-            if all(answer.status != NO_ANSWER for answer in operation.answers):
-                verdict.violations.append(f"refused, but charged: {operation.name}")
+            continue
+        # An attempt that got no answer may still be inside a frozen process when its repeat
+        # is refused, and a refusal leaves the key free.
+        all_answered = all(answer.status != NO_ANSWER for answer in operation.answers)
+        if operation.kind == "gift" and all_answered and booked.get(("gift", operation.name)):
+            verdict.violations.append(f"refused, but charged: {operation.name}")
 
 
 def _check_acknowledged(verdict, operation, by_id):
@@ -127,12 +128,11 @@ def _check_shards(verdict, arena):
     query(arena.control_url, "DELETE FROM ops_finding")
 
 
-def _check_answers(verdict, operations, web_was_frozen):
+def _check_answers(verdict, operations):
     for operation in operations:
         if not NO_ANSWER < operation.answers[-1].status < 500:
             verdict.violations.append(f"never settled: {operation.name}")
         for status, body, asked_at, answered_at in operation.answers:
             if status >= 500 and body.get("code") not in ("unavailable", "outcome_unknown"):
                 verdict.violations.append(f"answered {status} {body}: {operation.name}")
-            if answered_at - asked_at > LONGEST_ANSWER_S and not web_was_frozen:
-                verdict.violations.append(f"took {answered_at - asked_at:.2f} s: {operation.name}")
+            verdict.slowest_s = max(verdict.slowest_s, answered_at - asked_at)

@@ -19,20 +19,20 @@ class Round(NamedTuple):
     recovery_s: float
 
 
-def play_round(arena, fault, *, seconds, seed):
+def play_round(arena, fault, *, seconds, seed, longest_answer_s=2.0):
     arena.age_the_epochs()
     with Traffic(arena, seed) as traffic:
         time.sleep(0.5)
         fault.inflict(arena, seconds)
         ended_at = time.monotonic()
-        arena.wait_until_normal()
-        recovery_s = time.monotonic() - ended_at
-        time.sleep(0.5)
+        recovery_s = arena.wait_until_normal() - ended_at
     pause_s = _longest_pause_s(traffic)
     traffic.repeat_some()
     arena.wait_until_at_rest()
-    verdict = check(arena, traffic, web_was_frozen=fault.freezes_web)
+    verdict = check(arena, traffic)
     complaints = verdict.violations + ([] if fault.may_lose else verdict.losses)
+    if verdict.slowest_s > longest_answer_s and not fault.freezes_web:
+        complaints.append(f"a request took {verdict.slowest_s:.2f} s")
     if not any(a.status == 402 for operation in traffic.operations for a in operation.answers):
         complaints.append("no wallet ran dry, so the round shows nothing about overspending")
     return Round(fault.name, verdict, complaints, pause_s, recovery_s)

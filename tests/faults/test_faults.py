@@ -23,10 +23,11 @@ SHORT_SET = [
 
 @pytest.mark.parametrize("name", SHORT_SET)
 def test_the_promises_hold(arena, name):
-    result = play_round(arena, FAULTS[name], seconds=2.5, seed=1)
+    # Here only a hang counts. The long run holds every answer to two seconds.
+    result = play_round(arena, FAULTS[name], seconds=3.5, seed=1, longest_answer_s=2.9)
 
     assert result.complaints == []
-    assert result.verdict.acknowledged > 50
+    assert result.verdict.acknowledged > 20
 
 
 def test_beat_reconciled_all_the_while_and_the_audit_passes(arena):

@@ -31,7 +31,8 @@ GUARDS = {
     ),
     "the run id": Guard(
         "cache/lua/prelude.lua", "call('HGET', gate, 'run_id') == run_id()",
-        "call('HEXISTS', gate, 'run_id') == 1", "Redis back from an older disk", "acknowledged, but",
+        "call('HEXISTS', gate, 'run_id') == 1",
+        "Redis back from an older disk", "acknowledged, but",
     ),
     "the balance check in Redis": Guard(
         "cache/lua/spend.lua", "if balance < amount then", "if false then",

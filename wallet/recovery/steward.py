@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 REDIS_DOWN_S = 1.0
 SILENT_AT_CLOSING_S = 2.0
 SILENT_WITH_LAST_COPY_S = 5.0
-SILENT_MEMBER_S = 10.0
+SILENT_MEMBER_S = 5.0
 
 
 class Steward:

@@ -1,0 +1,90 @@
+"""What still works while a part is down."""
+
+from itertools import count
+
+import pytest
+
+from tests.client import at_once, eventually, problem, unique
+from tests.faults.arena import PRICE, ROOMS
+from wallet.transfers import bucket_of
+
+ROOM = ROOMS[0]
+
+
+def name_on(shard):
+    return next(name for _ in count() if bucket_of(name := unique()) % 2 == shard)
+
+
+def viewer_on(arena, shard):
+    return arena.platform.new_viewer(coins=100 * PRICE, user=name_on(shard))
+
+
+@pytest.fixture(autouse=True)
+def back_to_normal(arena):
+    arena.age_the_epochs()
+    yield
+    for proxy in arena.proxies.values():
+        proxy.mend()
+    arena.wait_until_at_rest()
+
+
+def readiness(arena):
+    return arena.platform.http.get(f"{arena.stack.url}/readyz")
+
+
+def test_with_a_shard_down_its_loaded_wallets_send_and_the_other_shard_is_whole(arena):
+    loaded, cold, elsewhere = viewer_on(arena, 0), viewer_on(arena, 0), viewer_on(arena, 1)
+    loaded.balance()
+    arena.proxies["shard0"].cut()
+
+    with elsewhere.watch(ROOM) as socket:
+        order = loaded.send(ROOM, "rose").json()
+        assert socket.gifts(1)[0]["id"] == order["id"]
+    assert loaded.status_of(order["id"]) == "pending"
+    assert problem(cold.send(ROOM, "rose")) == (503, "outcome_unknown")
+    assert problem(cold.get("wallet")) == (503, "unavailable")
+    assert arena.platform.top_up(elsewhere.id, 1, payment_id=name_on(1)).status_code == 201
+    other_order = elsewhere.send(ROOM, "rose").json()
+    eventually(lambda: elsewhere.status_of(other_order["id"]) == "confirmed")
+    assert readiness(arena).status_code == 200
+
+    arena.proxies["shard0"].mend()
+    eventually(lambda: loaded.get(f"orders/{order['id']}").json().get("status") == "confirmed")
+
+
+def test_with_redis_frozen_sends_and_reads_go_straight_to_mysql(arena):
+    viewer = viewer_on(arena, 0)
+    viewer.send(ROOM, "rose")
+    with arena.frozen("wallet-redis"):
+        response = eventually(lambda: (r := viewer.send(ROOM, "rose", key="k")).is_success and r)
+
+        assert response.json()["status"] == "confirmed"
+        assert viewer.balance() == 98 * PRICE
+        eventually(lambda: set(readiness(arena).json()["shards"].values()) == {"direct"})
+
+
+def test_with_the_bus_and_the_control_database_down_sends_go_on_and_are_drained(arena):
+    viewer = viewer_on(arena, 1)
+    at_once(20, lambda _: viewer.send(ROOM, "rose"))
+    arena.proxies["control"].cut()
+    with arena.killed("bus-redis"):
+        orders = at_once(10, lambda _: viewer.send(ROOM, "rose").raise_for_status().json())
+
+        eventually(lambda: {viewer.status_of(order["id"]) for order in orders} == {"confirmed"})
+
+
+def test_a_room_plays_on_after_the_bus_has_restarted(arena):
+    viewer, room = viewer_on(arena, 1), ROOMS[1]
+    with viewer.watch(room) as socket:
+        with arena.killed("bus-redis"):
+            order = viewer.send(room, "rose").json()
+
+        assert socket.gifts(1)[0]["id"] == order["id"]
+        assert socket.last["epoch"] != socket.hello["epoch"]
+
+
+def test_with_both_stores_down_a_process_is_alive_but_not_ready(arena):
+    with arena.killed("mysql"), arena.killed("wallet-redis"):
+        eventually(lambda: readiness(arena).status_code == 503)
+
+        assert arena.platform.http.get(f"{arena.stack.url}/healthz").status_code == 200
