@@ -113,7 +113,7 @@ def main():
     parser.add_argument("--users", type=int, default=100_000)
     parser.add_argument("--rooms", type=int, default=100)
     parser.add_argument("--seconds", type=int, default=60)
-    parser.add_argument("--rate", type=int, default=5000, help="of the fixed-rate run")
+    parser.add_argument("--rates", type=int, nargs="*", default=[5000, 4000], help="fixed rates")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--cold", action="store_true", help="load no wallet beforehand")
     parser.add_argument("--no-baseline", action="store_true")
@@ -126,9 +126,10 @@ def main():
             print(f"{name}: {tally.answered / tally.seconds:,.0f}/s", flush=True)
         show(*COLUMNS)
         show(*["---"] * len(COLUMNS))
-        name = f"giftroom, {options.rate:,}/s offered"
-        measure_giftroom(rig, name, options.seconds, connections=512, rate=options.rate)
         peak, costs = measure_giftroom(rig, "giftroom, flat out", options.seconds, connections=256)
+        for rate in options.rates:
+            name = f"giftroom, {rate:,}/s offered"
+            measure_giftroom(rig, name, options.seconds, connections=512, rate=rate)
         if not options.no_baseline:
             baseline = measure_textbook(rig, options.seconds)
             print(f"giftroom confirms {peak / baseline:.1f} times as many as the baseline.")

@@ -39,6 +39,8 @@ class ApiView(APIView):
             return self._wrong_method()
         self.raw_request = request
         self.request = Request(request, negotiator=_NEGOTIATION)
+        # It points back at the request, and a cycle would leave every request to the collector.
+        self.request.parser_context = {}
         self.access = method.access
         if not self.access.is_public:
             self.caller = await authenticate(request.raw_headers.get(b"authorization", b""))
