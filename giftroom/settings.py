@@ -43,7 +43,9 @@ def _database(url: str) -> dict[str, Any]:
         "write_timeout": 10,
         # The net_ timeouts end the transaction of a client that freezes in mid-statement.
         "init_command": "SET sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', "
-        "innodb_lock_wait_timeout = 8, net_read_timeout = 3, net_write_timeout = 3",
+        "innodb_lock_wait_timeout = 8, net_read_timeout = 3, net_write_timeout = 3"
+        # MariaDB may answer an IN list of 1,000 ids by scanning the whole table.
+        "/*M! , in_predicate_conversion_threshold = 0 */",
     }
     options |= config.get("OPTIONS", {})
     return {**config, "OPTIONS": options, "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}

@@ -150,3 +150,18 @@ def test_an_empty_database_never_takes_over_the_buckets_of_a_lost_shard(user):
 
     with pytest.raises(ImproperlyConfigured, match="512 buckets belong to no shard"):
         assign_buckets()
+
+
+def test_a_full_batch_reads_its_own_rows_and_scans_no_table(shards):
+    def rows_read():
+        with connections[SHARD].cursor() as cursor:
+            cursor.execute("SHOW SESSION STATUS LIKE 'Handler_read%'")
+            return sum(int(count) for _, count in cursor.fetchall())
+
+    users = [name for n in range(42_000) if shard_of_user(name := f"u{n}") == SHARD]
+    for start in range(0, len(users), 5000):
+        book(*(transfer(user, 9, Kind.GRANT) for user in users[start : start + 5000]))
+    before = rows_read()
+    book(*(transfer(user, 1, journaled=True) for user in users[:1000]))
+
+    assert rows_read() - before < 5000

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from django.db import connections
 from django.db.models import F, Max, QuerySet, Sum
 
 from wallet.audit import tallies
@@ -85,12 +84,10 @@ def _ledger_sums(
     """Received and paid: the tallies, and the entries that came after their mark."""
     rows = holders.values_list("name", "currency", "received", "paid")
     sums = {(name, currency): (received, paid) for name, currency, received, paid in rows}
-    with connections[shard].cursor() as cursor:
-        tail = tallies.sums_sql(is_account=is_account, where="seq > %s")
-        cursor.execute(tail, [tallies.mark_of(shard)])
-        for name, currency, received, paid in cursor.fetchall():
-            if before := sums.get((name, currency)):
-                sums[name, currency] = (before[0] + int(received), before[1] + int(paid))
+    tail = tallies.sums_sql(is_account=is_account, where="seq > %s")
+    for name, currency, received, paid in bulk.select(shard, tail, tallies.mark_of(shard)):
+        if before := sums.get((name, currency)):
+            sums[name, currency] = (before[0] + int(received), before[1] + int(paid))
     return sums
 
 

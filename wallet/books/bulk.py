@@ -1,10 +1,18 @@
-"""Writes many rows in one statement."""
+"""Plain SQL for the paths that every gift takes, where the ORM would be most of the cost."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from django.db import connections
 
 Row = Sequence[str | int]
+
+
+def select(shard: str, sql: str, *arguments: Any) -> Sequence[Any]:
+    with connections[shard].cursor() as cursor:
+        cursor.execute(sql, arguments)
+        rows: Sequence[Any] = cursor.fetchall()
+    return rows
 
 
 def insert(

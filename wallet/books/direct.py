@@ -65,13 +65,11 @@ class _Limits:
         if state.direct_second != self.now_ms // 1000:
             state.direct_second, state.direct_sends = self.now_ms // 1000, 0
         self.sent_at: dict[tuple[str, str], list[int]] = defaultdict(list)
-        last_minute = booked_since(state.name, self.now_ms - MINUTE_MS).filter(
-            user__in={spend.order.user for spend in spends},
-            kind=Kind.GIFT,
-            at_ms__gt=self.now_ms - MINUTE_MS,
-        )
-        for user, room, at_ms in last_minute.values_list("user", "room", "at_ms"):
-            self.sent_at[user, room].append(at_ms)
+        users, since_ms = {spend.order.user for spend in spends}, self.now_ms - MINUTE_MS
+        gifts = booked_since(state.name, since_ms, users, [Kind.GIFT], "`user`, room, at_ms")
+        for user, room, at_ms in gifts:
+            if at_ms > since_ms:
+                self.sent_at[user, room].append(at_ms)
 
     def refusal_for(self, order: Transfer) -> Refusal | None:
         spend = self.spends[order.id]

@@ -1,16 +1,17 @@
 """Finds the transfers that have already used an idempotency key."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
-from django.db import connections
 from django.db.models import QuerySet
 
+from wallet.books import bulk
 from wallet.models import DeadLetter, Entry
 from wallet.transfers import (
     HOUR_MS,
     KEY_LIFETIME_MS,
+    ORDER_KINDS,
     Kind,
     Status,
     Transfer,
@@ -39,11 +40,11 @@ def as_transfers(entries: QuerySet[Entry]) -> list[Transfer]:
 
 
 def set_aside_for(shard: str, users: Collection[str]) -> list[Transfer]:
-    letters = DeadLetter.objects.using(shard).exclude(user="")
     # There are nearly always none, and asking so is far cheaper than naming a thousand users.
-    if not letters.exists():
+    if not bulk.select(shard, "SELECT 1 FROM wallet_deadletter LIMIT 1"):
         return []
-    return [decode_record(letter.record) for letter in letters.filter(user__in=users)]
+    letters = DeadLetter.objects.using(shard).filter(user__in=users).exclude(user="")
+    return [decode_record(letter.record) for letter in letters]
 
 
 class UsedKeys:
@@ -53,10 +54,9 @@ class UsedKeys:
         self._uses: dict[str, list[Transfer]] = defaultdict(list)
         # Dead letters first: one that is booked meanwhile is then seen twice, not never.
         set_aside = set_aside_for(shard, {transfer.user for transfer in transfers})
-        with connections[shard].cursor() as cursor:
-            cursor.execute(_BY_KEY, [tuple(transfer.key for transfer in transfers)])
-            for earlier in (*map(_from_row, cursor.fetchall()), *set_aside):
-                self.add(earlier)
+        rows = bulk.select(shard, _BY_KEY, tuple(transfer.key for transfer in transfers))
+        for earlier in (*map(_from_row, rows), *set_aside):
+            self.add(earlier)
 
     def add(self, transfer: Transfer) -> None:
         self._uses[transfer.key].append(transfer)
@@ -82,17 +82,27 @@ class UsedKeys:
         )
 
 
-def recent_keys(shard: str, users: Collection[str]) -> Iterable[tuple[str, str]]:
+def recent_keys(shard: str, users: Collection[str]) -> list[tuple[str, str]]:
     """Each (user, key) that Redis must know: more than `UsedKeys` would hold against a repeat."""
-    keys = [(order.user, order.key) for order in set_aside_for(shard, users)]
-    recent = booked_since(shard, now_ms() - KEY_LIFETIME_MS - HOUR_MS)
-    chosen_by_callers = recent.filter(user__in=users).exclude(kind__in=(Kind.TOPUP, Kind.REFUND))
-    return keys + list(chosen_by_callers.values_list("user", "key"))
+    set_aside = [(order.user, order.key) for order in set_aside_for(shard, users)]
+    since_ms = now_ms() - KEY_LIFETIME_MS - HOUR_MS
+    keyed_kinds = (*ORDER_KINDS, Kind.GRANT)
+    return [*set_aside, *booked_since(shard, since_ms, users, keyed_kinds, "`user`, `key`")]
 
 
-def booked_since(shard: str, since_ms: int) -> QuerySet[Entry]:
-    """Bounded by `seq`, so that a look-up by user never walks the user's older history."""
-    entries = Entry.objects.using(shard)
-    recent = entries.filter(booked_ms__gte=since_ms).order_by("booked_ms", "seq")
-    first_seq = recent.values_list("seq", flat=True).first()
-    return entries.none() if first_seq is None else entries.filter(seq__gte=first_seq)
+def booked_since(
+    shard: str, since_ms: int, users: Collection[str], kinds: Collection[Kind], columns: str
+) -> Sequence[Any]:
+    """Bounded by `seq`, so that it never walks a user's older history."""
+    first = bulk.select(
+        shard,
+        "SELECT seq FROM wallet_entry WHERE booked_ms >= %s ORDER BY booked_ms, seq LIMIT 1",
+        since_ms,
+    )
+    return first and bulk.select(
+        shard,
+        f"SELECT {columns} FROM wallet_entry WHERE `user` IN %s AND seq >= %s AND kind IN %s",  # noqa: S608
+        tuple(users),
+        first[0][0],
+        tuple(kinds),
+    )

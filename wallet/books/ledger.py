@@ -110,7 +110,6 @@ class _Batch:
         return self._record(booked, wallet)
 
     def write(self) -> None:
-        """Plain SQL, because building model instances would double the cost of a gift."""
         if not self.entries:
             return
         state = self.state

@@ -18,10 +18,12 @@ _owners: dict[int, str] = {}
 
 
 def read_state(shard: str) -> ShardState:
-    return _accept(shard, ShardState.objects.using(shard).first())
+    return _fetch(shard, "SELECT * FROM wallet_shardstate")
 
 
-def _accept(shard: str, state: ShardState | None) -> ShardState:
+def _fetch(shard: str, sql: str) -> ShardState:
+    """Raw, since every process reads it many times a second, and compiling is most of the cost."""
+    state = next(iter(ShardState.objects.raw(sql, using=shard)), None)
     if state is None:
         raise Outage(f"{shard} is not set up. Run `giftroom migrate`.")
     if state.name != shard:
@@ -55,7 +57,7 @@ def locked(shard: str) -> Iterator[ShardState]:
         cursor.execute("SET SESSION wait_timeout = %s", [FROZEN_CLIENT_S])
     try:
         with transaction.atomic(using=shard):
-            yield _accept(shard, ShardState.objects.using(shard).select_for_update().first())
+            yield _fetch(shard, "SELECT * FROM wallet_shardstate WHERE id = 1 FOR UPDATE")
     finally:
         if connection.connection is not None:
             with suppress(Error), connection.cursor() as cursor:
@@ -79,9 +81,8 @@ def snapshot(shard: str) -> Iterator[None]:
 
 def assign_buckets() -> None:
     """Spread the buckets over a new installation's shards. A shard added later gets none."""
-    states = {shard: ShardState.objects.using(shard).first() for shard in settings.SHARDS}
-    existing = [_accept(shard, state) for shard, state in states.items() if state]
-    new = [shard for shard, state in states.items() if state is None]
+    new = [shard for shard in settings.SHARDS if not ShardState.objects.using(shard).exists()]
+    existing = [read_state(shard) for shard in settings.SHARDS if shard not in new]
     owned = {bucket for state in existing for bucket in state.buckets}
     free = [bucket for bucket in range(BUCKETS) if bucket not in owned]
     if free and (not new or any(state.last_seq for state in existing)):

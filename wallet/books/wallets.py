@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection
 
 import msgspec
-from django.db import connections
 
+from wallet.books import bulk
 from wallet.books.keys import recent_keys
 from wallet.transfers import Totals
 
@@ -36,13 +36,11 @@ class Snapshot(msgspec.Struct, array_like=True):
 
 
 def read_rows(shard: str, users: Collection[str]) -> list[WalletRow]:
-    with connections[shard].cursor() as cursor:
-        cursor.execute(
-            "SELECT `user`, currency, credited, spent, reclaimed, held "
-            "FROM wallet_wallet WHERE `user` IN %s",
-            [tuple(users)],
-        )
-        return [WalletRow(*row) for row in cursor.fetchall()]
+    sql = (
+        "SELECT `user`, currency, credited, spent, reclaimed, held "
+        "FROM wallet_wallet WHERE `user` IN %s"
+    )
+    return [WalletRow(*row) for row in bulk.select(shard, sql, tuple(users))]
 
 
 def read_totals(shard: str, users: Collection[str]) -> dict[str, dict[str, Totals]]:

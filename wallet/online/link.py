@@ -17,7 +17,7 @@ from wallet.cache.connections import connect_async
 from wallet.models import Mode
 from wallet.online.batching import Batcher
 from wallet.online.routes import CachedRoute, DirectRoute
-from wallet.online.threads import DatabaseThreads, batched_on_shard, on_shard
+from wallet.online.threads import GATHER_S, DatabaseThreads, batched_on_shard, on_shard
 from wallet.outages import Fenced, Outage, OutageLog
 from wallet.recovery import members, outbox
 from wallet.recovery.steward import Steward
@@ -62,7 +62,7 @@ class Link:
         self.shard = shard
         self.route: Route | None = None
         self.contacted = asyncio.Event()
-        self.credit = Batcher(self._credit).submit
+        self.credit = Batcher(self._credit, GATHER_S).submit
         self.claim = batched_on_shard(shard, payments.claim)
         self._redis = client
         self._direct = DirectRoute(shard)

@@ -17,7 +17,7 @@ from wallet.cache import protocol
 from wallet.cache.connections import Argument
 from wallet.cache.protocol import CachedWallet, EpochKeys, SpendReply, Verdict, pack
 from wallet.online.batching import Batcher
-from wallet.online.threads import batched_on_shard, on_shard
+from wallet.online.threads import GATHER_S, batched_on_shard, on_shard
 from wallet.outages import Fenced
 from wallet.transfers import Receipt, Totals, Transfer, encode_record
 
@@ -49,7 +49,7 @@ class CachedRoute:
         self._retired = False
         self._charges = Batcher(self._charge)
         self._reads = Batcher(self._read)
-        self._loads = Batcher(self._load)
+        self._loads = Batcher(self._load, GATHER_S)
         self._look_up = batched_on_shard(shard, _earlier_uses)
 
     async def spend(self, spend: Spend) -> Outcome:
@@ -117,7 +117,6 @@ class CachedRoute:
             self.member,
             settings.BACKLOG_LIMIT,
             pack(asks),
-            *map(encode_record, orders),
         )
         results: list[tuple[SpendReply, Transfer | None]] = []
         for order, reply in zip(orders, protocol.decode_spend_replies(replies), strict=True):
@@ -148,7 +147,7 @@ def _ask(spend: Spend, expired_use: int) -> tuple[str | int, ...]:
     amount = 0 if spend.refusal else order.amount
     return (
         order.id, order.user, order.key, order.currency, amount, order.room, spend.per_minute,
-        expired_use,
+        expired_use, encode_record(order).decode(),
     )  # fmt: skip
 
 

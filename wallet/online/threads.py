@@ -15,6 +15,8 @@ Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
 
 THREADS_PER_DATABASE = 6
+# A batch for MySQL takes several statements, so it is worth gathering for longer.
+GATHER_S = 0.02
 
 
 class DatabaseThreads:
@@ -46,4 +48,4 @@ def batched_on_shard(
     shard: str, work: Callable[[str, list[Item]], Sequence[Result]]
 ) -> Callable[[Item], Awaitable[Result]]:
     """Lets callers pass one item each to work that takes a list."""
-    return Batcher[Item, Result](lambda items: on_shard(shard, work, items)).submit
+    return Batcher[Item, Result](lambda items: on_shard(shard, work, items), GATHER_S).submit

@@ -1,5 +1,5 @@
 #!lua
--- Charges a batch of orders. ARGV: the member, the backlog limit, the asks, then their records.
+-- Charges a batch of orders. ARGV: the member, the backlog limit, and an ask for each order.
 -- An order is checked completely before its first write: a script is never rolled back.
 local ACCEPTED, KEY_USED, KEY_FREE, LOAD, BUSY, TOO_FAST, INSUFFICIENT, BACKLOG = 0, 1, 2, 3, 4, 5, 6, 7
 local MINUTE_MS = 60000
@@ -12,7 +12,7 @@ local head, drained, now = gate_number('head'), gate_number('drained'), clock_ms
 local now_text = text(now)
 local indexed = {}
 
-local function spend(wallet, record, id, user, key, currency, amount, room, per_minute, expired_use)
+local function spend(wallet, id, user, key, currency, amount, room, per_minute, expired_use, record)
   local key_field, spent_field, pace_field = 'k:' .. key, 's:' .. currency, 'p:' .. room
   local loaded, stale, last, use, credited, spent, reclaimed, paced_until = unpack(call(
     'HMGET', wallet, 'loaded', 'stale', 'last', key_field,
@@ -61,7 +61,7 @@ end
 
 local replies = {}
 for i, ask in ipairs(cmsgpack.unpack(ARGV[3])) do
-  replies[i] = spend(wallet_key(i), ARGV[3 + i], unpack(ask))
+  replies[i] = spend(wallet_key(i), unpack(ask))
 end
 if #indexed > 0 then
   call('HSET', gate, 'head', head)
