@@ -10,12 +10,14 @@ setup:
 	@scripts/setup test
 
 test: setup
+	npm test --silent
 	$(BIN)/pytest $(ARGS)
 
 check: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	npm run check --silent
 	$(BIN)/lint-imports --no-cache
 	GIFTROOM_DATABASE_URL= $(BIN)/giftroom makemigrations --check --dry-run
 

@@ -17,7 +17,7 @@ from giftroom.api import handler
 from giftroom.api.handler import Receive, Scope, Send
 from giftroom.checks import refuse_bad_setup
 from giftroom.lifespan import lifespan
-from playback.consumer import RoomConsumer
+from playback.consumer import FeedConsumer, RoomConsumer
 
 refuse_bad_setup()
 
@@ -32,6 +32,7 @@ async def _no_such_socket(scope: Scope, receive: Receive, send: Send) -> None:
 sockets = URLRouter(
     [
         re_path(r"^ws/v1/rooms/(?P<room>[^/]+)\Z", RoomConsumer.as_asgi()),
+        re_path(r"^ws/v1/rooms/(?P<room>[^/]+)/feed\Z", FeedConsumer.as_asgi()),
         re_path("", _no_such_socket),  # type: ignore[arg-type]
     ]
 )

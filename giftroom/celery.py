@@ -11,13 +11,20 @@ from celery.signals import worker_init
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "giftroom.settings")
 django.setup()
 
+import gifts.tasks
+import wallet.tasks
 from giftroom.checks import refuse_bad_setup
-from wallet.clock import WalletClock
+from wallet.clock import ShardClock
+
+
+class Clock(ShardClock):
+    schedules = (*wallet.tasks.SCHEDULES, *gifts.tasks.SCHEDULES)
+
 
 app = Celery("giftroom")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.autodiscover_tasks()
-app.steps["worker"].add(WalletClock)
+app.steps["worker"].add(Clock)
 # The clock's threads must find this application, not a new one of their own.
 app.set_default()
 

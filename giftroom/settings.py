@@ -73,6 +73,8 @@ WALLET_REDIS_DECLARED = env.dict("WALLET_REDIS_DECLARED", default={})
 BUS_REDIS_URL = env.str("BUS_REDIS_URL", "")
 BACKLOG_LIMIT = env.int("BACKLOG_LIMIT", 1_000_000)
 DIRECT_SENDS_PER_S = env.int("DIRECT_SENDS_PER_S", 500)
+ASSET_ORIGIN = env.str("ASSET_ORIGIN", "").removesuffix("/")
+TELEMETRY_SAMPLE = env.float("TELEMETRY_SAMPLE", 1.0 if DEMO else 0.05)
 
 CACHES = {
     "default": {
@@ -160,7 +162,14 @@ AUTH_PASSWORD_VALIDATORS = [
 TIME_ZONE = "UTC"
 
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [ROOT / "giftroom" / "demo" / "static"] if DEMO else []
+PLAYERS_DIR = ROOT / "playback" / "players"
+_static_folders = {
+    "giftroom/players/svga": PLAYERS_DIR / "node_modules/svga/dist",
+    "giftroom/players/lottie": PLAYERS_DIR / "node_modules/lottie-web/build/player/esm",
+    "giftroom/players/vap": PLAYERS_DIR / "node_modules/video-animation-player/dist",
+    **({"demo": ROOT / "giftroom/demo/static"} if DEMO else {}),
+}
+STATICFILES_DIRS = [(prefix, path) for prefix, path in _static_folders.items() if path.exists()]
 # Files are served from the packages that hold them, so there is no collectstatic step.
 SERVESTATIC_USE_FINDERS = True
 

@@ -2,9 +2,13 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils.html import format_html
 
+from gifts import overlays
 from gifts.api_keys import Scope
+from gifts.assets.forms import GiftForm
 from gifts.models import ApiKey, Currency, Gift, Policy, Room
 
 
@@ -25,10 +29,28 @@ class EditOnlyAdmin(MirroredAdmin):
 
 @admin.register(Gift)
 class GiftAdmin(MirroredAdmin):
-    list_display = ("id", "name", "price", "currency", "lane", "active")
+    form = GiftForm
+    list_display = ("icon", "id", "name", "price", "currency", "lane", "current_effect", "active")
+    list_display_links = ("id",)
+    fieldsets = (
+        (None, {"fields": ("id", "name", "price", "currency", "lane", "active")}),
+        ("Icon", {"fields": ("icon", "icon_url", "new_icon")}),
+        ("Effect", {"fields": ("current_effect", "new_effect", "duration_ms", "remove_effect")}),
+    )
     list_filter = ("active", "lane")
     search_fields = ("name",)
     ordering = ("price", "id")
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        return [*super().get_readonly_fields(request, obj), "icon", "current_effect"]
+
+    def icon(self, gift: Gift) -> str | None:
+        image = '<img src="{}" alt="" width="32" height="32">'
+        return format_html(image, gift.icon_url) if gift.icon_url else None
+
+    @admin.display(description="effect")
+    def current_effect(self, gift: Gift) -> str | None:
+        return "{format}, {duration_ms} ms".format(**gift.effect) if gift.effect else None
 
 
 @admin.register(Room)
@@ -36,6 +58,19 @@ class RoomAdmin(MirroredAdmin):
     list_display = ("id", "title", "streamer", "core", "paused", "paused_by_staff")
     list_filter = ("core", "paused_by_staff")
     search_fields = ("title",)
+    actions = ("issue_overlay", "revoke_overlay")
+
+    @admin.action(description="Make a new overlay address", permissions=["change"])
+    def issue_overlay(self, request: HttpRequest, rooms: QuerySet[Room]) -> None:
+        for room in rooms:
+            address = request.build_absolute_uri(overlays.issue(room.id))
+            self.message_user(request, f"The overlay of {room}, shown only now: {address}")
+
+    @admin.action(description="Revoke the overlay address", permissions=["change"])
+    def revoke_overlay(self, request: HttpRequest, rooms: QuerySet[Room]) -> None:
+        for room in rooms:
+            overlays.revoke(room.id)
+        self.message_user(request, "Revoked.")
 
 
 @admin.register(Currency)

@@ -1,17 +1,33 @@
-"""The bus Redis, as the event loop uses it. Nothing in it is the only copy of money."""
+"""The bus Redis. Nothing in it is the only copy of money."""
 
 from functools import cache
 from importlib.resources import files
 
+import msgspec
 import redis.asyncio
 from django.conf import settings
 
-from wallet.cache.connections import Script, connect_async
+from wallet.cache.connections import Script, connect, connect_async
+
+NEWS_CHANNEL = "giftroom:news"
+
+
+class News(msgspec.Struct, array_like=True):
+    """Only a wake-up: it says where to look, and carries nothing that could go stale."""
+
+    rooms: list[str] = []
+    top_tier_rooms: list[str] = []
+    wallets: list[str] = []
 
 
 @cache
 def bus() -> redis.asyncio.Redis:
     return connect_async(settings.BUS_REDIS_URL)
+
+
+@cache
+def blocking_bus() -> redis.Redis:
+    return connect(settings.BUS_REDIS_URL)
 
 
 @cache

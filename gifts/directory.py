@@ -34,6 +34,7 @@ class Directory:
     def __init__(self) -> None:
         self.revision = NOTHING_YET
         self.catalogue_loaded = False
+        self.catalogue_revision = 0
         self.gifts: dict[str, Gift] = {}
         self.policy = Policy()
         self._currencies: dict[str, Currency] = {}
@@ -60,6 +61,9 @@ class Directory:
                 if not is_outage(error):
                     raise
                 await self._use_spare(room_id)
+        return self._rooms.get(room_id)
+
+    def known(self, room_id: str) -> Room | None:
         return self._rooms.get(room_id)
 
     async def gift(self, gift_id: str) -> Gift | None:
@@ -103,6 +107,8 @@ class Directory:
         self.gifts = {row["id"]: Gift(**row) for row in catalogue.gifts if _is_visible(row)}
         self._currencies = {row["id"]: Currency(**row) for row in catalogue.currencies}
         self.policy = Policy(**catalogue.policy)
+        rows = (*catalogue.gifts, *catalogue.currencies)
+        self.catalogue_revision = max((row["revision"] for row in rows), default=0)
         self.catalogue_loaded = True
 
     async def _use_spare(self, room_id: str) -> None:

@@ -1,6 +1,8 @@
 from functools import cache
 
-from prometheus_client import Histogram
+from prometheus_client import Gauge, Histogram
+
+viewers = Gauge("giftroom_viewers", "Viewers in all rooms.", multiprocess_mode="mostrecent")
 
 _sends = Histogram(
     "giftroom_send_seconds",

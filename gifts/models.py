@@ -73,6 +73,14 @@ class Gift(Revised):
         return self.name
 
 
+class Asset(models.Model):
+    name = ascii_field(80, primary_key=True)  # the content's SHA-256, and an extension
+    content = models.BinaryField()
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class Room(Revised):
     id = id_field(primary_key=True)
     streamer = id_field()
@@ -85,10 +93,18 @@ class Room(Revised):
     sends_per_second = models.PositiveIntegerField(
         null=True, blank=True, help_text="Leave empty to use the policy's limit."
     )
+    overlay_digest = ascii_field(64, default="", editable=False)
     demo = models.BooleanField(default=False, editable=False)
 
     def __str__(self) -> str:
         return self.title or self.id
+
+    @property
+    def is_paused(self) -> bool:
+        return self.paused or self.paused_by_staff
+
+    def heat_with(self, viewers: int) -> int:
+        return viewers if self.heat is None else self.heat
 
 
 class Currency(Revised):

@@ -6,20 +6,23 @@ import re
 import secrets
 from collections import defaultdict, deque
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
 
-from gifts.bus import bus, script
+from gifts.bus import NEWS_CHANNEL, News, blocking_bus, bus, script
+from wallet.cache.connections import Argument
 from wallet.cache.protocol import pack
 from wallet.outages import OutageLog
 from wallet.transfers import now_ms
 
 logger = logging.getLogger(__name__)
 
-NEWS_CHANNEL = "giftroom:news"
-# A gift is offered for this long after it was accepted; the log remembers it for longer.
+# A gift is offered for this long after it was accepted. The log remembers it for twice as long,
+# so a repeat is dropped however late it comes.
 FRESH_MS = 60_000
+TOP_TIER_FRESH_MS = 3_600_000
 FLUSH_EVERY_S = 0.04
 RETRY_S = 0.25
 MAX_BATCH = 2000
@@ -49,13 +52,6 @@ class GiftEvent(msgspec.Struct, gc=False):
     combo_count: int = 0
 
 
-class News(msgspec.Struct, array_like=True):
-    """Only a wake-up: a listener that misses it finds the same gifts in the log."""
-
-    rooms: list[str]
-    top_tier: bool
-
-
 class Cursor(NamedTuple):
     epoch: str = ""
     offset: str = "0-0"
@@ -70,6 +66,10 @@ class Cursor(NamedTuple):
     def count_so_far(self) -> int:
         return int(self.offset.partition("-")[2])
 
+    def is_ahead_of(self, other: "Cursor") -> bool:
+        """True of another epoch too, which may be the newer one."""
+        return self.epoch != other.epoch or self.count_so_far > other.count_so_far
+
 
 class Page(NamedTuple):
     events: list[GiftEvent]
@@ -78,7 +78,9 @@ class Page(NamedTuple):
     more: bool
 
 
-class _Offer(NamedTuple):
+class Offer(NamedTuple):
+    """The log drops a repeat. Events under one `combo` are counted together."""
+
     room: str
     event: GiftEvent
     combo: str
@@ -93,13 +95,15 @@ class Writer:
     """Appends in the background, so a send never waits for the bus."""
 
     def __init__(self) -> None:
-        self._waiting: deque[_Offer] = deque(maxlen=MAX_WAITING)
+        self._waiting: deque[Offer] = deque(maxlen=MAX_WAITING)
         self._flusher: asyncio.Task[None] | None = None
+        self._top_tier_waits = asyncio.Event()
         self._log = OutageLog(logger, "The room log")
 
-    def offer(self, room: str, event: GiftEvent, *, combo: str, at_ms: int) -> None:
-        """The log drops a repeat. Events under one `combo` are counted together."""
-        self._waiting.append(_Offer(room, event, combo, at_ms))
+    def offer(self, offer: Offer) -> None:
+        self._waiting.append(offer)
+        if offer.event.tier == "top":
+            self._top_tier_waits.set()
         if self._flusher is None:
             self._flusher = asyncio.create_task(self._flush())
 
@@ -108,30 +112,45 @@ class Writer:
             await asyncio.wait([self._flusher], timeout=patience_s)
 
     async def _flush(self) -> None:
-        batch: list[_Offer] = []
+        batch: list[Offer] = []
         while batch or self._waiting:
-            batch = batch or [
-                self._waiting.popleft() for _ in range(min(len(self._waiting), MAX_BATCH))
-            ]
+            if not batch:
+                self._top_tier_waits.clear()
+                batch = [self._waiting.popleft() for _ in range(min(len(self._waiting), MAX_BATCH))]
             with self._log:
-                await _append(batch)
+                if args := _append_args(batch, FRESH_MS):
+                    await script("log").arun(bus(), [], *args)
                 batch = []
-            if batch or len(self._waiting) < MAX_BATCH:
-                await asyncio.sleep(RETRY_S if batch else FLUSH_EVERY_S)
+            if batch:
+                await asyncio.sleep(RETRY_S)
+            elif len(self._waiting) < MAX_BATCH:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._top_tier_waits.wait(), FLUSH_EVERY_S)
         self._flusher = None
 
 
-async def _append(batch: Sequence[_Offer]) -> None:
-    rooms = defaultdict(list)
-    oldest_ms = now_ms() - FRESH_MS
-    for room, event, combo, at_ms in batch:
+def append_from_ledger(top_tier_offers: Sequence[Offer]) -> None:
+    """For gifts whose web process may have died, or found no bus, before it could append them."""
+    if args := _append_args(top_tier_offers, TOP_TIER_FRESH_MS):
+        script("log").run(blocking_bus(), [], *args)
+
+
+def _append_args(offers: Sequence[Offer], fresh_ms: int) -> list[Argument] | None:
+    rooms, top_tier_rooms = defaultdict(list), set()
+    oldest_ms = now_ms() - fresh_ms
+    for room, event, combo, at_ms in offers:
         if at_ms > oldest_ms:
-            slot = str(at_ms // 10_000)
-            rooms[room].append((event.id, slot, combo, event.quantity, _encode(event).decode()))
-    if rooms:
-        news = News(list(rooms), any(offer.event.tier == "top" for offer in batch))
-        args = ("append", secrets.token_hex(6), pack(rooms), NEWS_CHANNEL, pack(news))
-        await script("log").arun(bus(), [], *args)
+            if event.tier == "top":
+                top_tier_rooms.add(room)
+                slot, remember_s = f"top:{at_ms // 600_000}", TOP_TIER_FRESH_MS * 2 // 1000
+            else:
+                slot, remember_s = str(at_ms // 10_000), FRESH_MS * 2 // 1000
+            text = _encode(event).decode()
+            rooms[room].append((event.id, slot, remember_s, combo, event.quantity, text))
+    if not rooms:
+        return None
+    news = News(list(rooms), list(top_tier_rooms))
+    return ["append", secrets.token_hex(6), pack(rooms), NEWS_CHANNEL, pack(news)]
 
 
 async def read(cursors: Sequence[tuple[str, Cursor]], up_to: str = "+") -> list[Page]:

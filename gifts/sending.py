@@ -3,14 +3,14 @@
 import time
 
 import msgspec
-from django.utils.crypto import salted_hmac
 
 from gifts import metrics, room_log
+from gifts.announcing import GiftDetails, decode_details, offer_of
 from gifts.directory import directory
 from gifts.inputs import Count, Id, Input, Positive, invalid
 from gifts.models import Gift, Room
 from gifts.room_limit import room_limit
-from gifts.room_log import GiftEvent, Sender
+from gifts.room_log import Sender
 from gifts.tokens import Viewer
 from wallet import refusals
 from wallet.books.direct import Spend
@@ -40,20 +40,6 @@ class Charged(msgspec.Struct, gc=False):
         return cls(transfer.id, receipt.status, transfer.amount, transfer.balance)
 
 
-class GiftDetails(msgspec.Struct, omit_defaults=True, gc=False):
-    """Stored with the order in the ledger, so new fields need a default."""
-
-    gift: str
-    quantity: int
-    price: int
-    lane: str
-    tier: str
-    to: str
-    share_bps: int
-    combo_id: str | None = None
-    anonymous: bool = False
-
-
 async def send_gift(viewer: Viewer, room_id: str, request: SendRequest, key: str) -> Receipt:
     started, outcome = time.perf_counter(), Code.OUTCOME_UNKNOWN.value
     try:
@@ -76,7 +62,7 @@ async def _send(viewer: Viewer, room_id: str, request: SendRequest, key: str) ->
     gift = await directory.gift(request.gift)
     if gift is None:
         raise Refusal(Code.NOT_FOUND, "There is no such gift.", field="gift")
-    details = _details(room, gift, request)
+    details = _details(viewer, room, gift, request)
     order = new_transfer(
         Kind.GIFT,
         user=viewer.id,
@@ -89,12 +75,11 @@ async def _send(viewer: Viewer, room_id: str, request: SendRequest, key: str) ->
         details=details,
     )
     receipt = await _charge(order, room, _objection(room, gift, request))
-    if not receipt.replayed:
-        _announce(receipt.transfer, details, viewer)
-    elif receipt.status is not Status.VOIDED:
-        # The first attempt may have been charged and never heard of it.
-        first_details = msgspec.json.decode(receipt.transfer.details, type=GiftDetails)
-        _announce(receipt.transfer, first_details, viewer)
+    if receipt.status is not Status.VOIDED:
+        # A replay is offered too: the first attempt may have been charged and never heard of it.
+        details = decode_details(receipt.transfer.details) if receipt.replayed else details
+        sender = Sender(viewer.id, viewer.name, viewer.avatar)
+        room_log.writer.offer(offer_of(receipt.transfer, details, sender))
     return receipt
 
 
@@ -124,7 +109,7 @@ def _objection(room: Room, gift: Gift, request: SendRequest) -> Refusal | None:
         return Refusal(Code.NOT_FOUND, "This gift is no longer on sale.", field="gift")
     if request.to and request.to != room.streamer and request.to not in room.cohosts:
         return invalid("`to` must be the streamer or a co-host of this room.", "to")
-    if room.paused or room.paused_by_staff:
+    if room.is_paused:
         return Refusal(Code.ROOM_PAUSED, "Gifting is paused in this room.")
     if request.expected_price is not None and request.expected_price != gift.price:
         detail = f"The price is now {gift.price}."
@@ -143,46 +128,18 @@ def _content(room: Room, request: SendRequest) -> str:
     )  # fmt: skip
 
 
-def _details(room: Room, gift: Gift, request: SendRequest) -> GiftDetails:
+def _details(viewer: Viewer, room: Room, gift: Gift, request: SendRequest) -> GiftDetails:
     currency = directory.currency(gift.currency)
+    tier = currency.tier_of(gift.price)
     return GiftDetails(
         gift=gift.id,
         quantity=request.quantity,
         price=gift.price,
         lane=gift.lane,
-        tier=currency.tier_of(gift.price),
+        tier=tier,
         to=request.to or room.streamer,
         share_bps=currency.share_bps,
         combo_id=request.combo_id,
         anonymous=request.anonymous,
+        sender_name=viewer.name if tier == "top" and not request.anonymous else None,
     )
-
-
-def _announce(order: Transfer, details: GiftDetails, viewer: Viewer) -> None:
-    event = GiftEvent(
-        id=order.id,
-        lane=details.lane,
-        tier=details.tier,
-        gift=details.gift,
-        price=details.price,
-        currency=order.currency,
-        quantity=details.quantity,
-        sender=Sender(viewer.id, viewer.name, viewer.avatar),
-        to=details.to,
-        combo_id=details.combo_id,
-    )
-    combo = ""
-    if details.combo_id:
-        # An anonymous run is counted apart, or its count would point at the named one.
-        combo = digest(
-            order.room, order.user, details.gift, details.to, details.combo_id, details.anonymous
-        )
-    if details.anonymous:
-        # An order's id carries its sender's bucket, and the sender chose the combo's.
-        event.id, event.sender = _disguised(order.id), None
-        event.combo_id = _disguised(combo) if combo else None
-    room_log.writer.offer(order.room, event, combo=combo, at_ms=order.at_ms)
-
-
-def _disguised(value: str) -> str:
-    return salted_hmac("anonymous gifts", value, algorithm="sha256").hexdigest()[:30]

@@ -3,160 +3,145 @@
 import asyncio
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import suppress
-from typing import Protocol
 
 import msgspec
 from redis import RedisError
 
 from gifts import room_log
-from gifts.bus import bus
-from gifts.room_log import Cursor, News, Page
-from playback.frames import build_frame
+from gifts.bus import NEWS_CHANNEL, News, bus
+from gifts.models import Room
+from gifts.room_log import Cursor
+from playback.balances import balances
+from playback.outlet import Outlet
+from playback.room_updates import RoomUpdates
+from playback.seats import Seat
+from playback.watched_room import WatchedRoom
 from wallet.outages import OutageLog
 
 logger = logging.getLogger(__name__)
 
 TICK_S = 0.1
+# Top-tier gifts do not wait for a tick, but a flood of them shares frames.
+SHORTEST_TICK_S = 0.02
 RECONNECT_S = 0.5
-BYTES_PER_S = 16_000
-BURST_BYTES = 16_000
 
-_encode = msgspec.json.Encoder().encode
 _decode_news = msgspec.msgpack.Decoder(News).decode
-
-
-class Socket(Protocol):
-    def deliver(self, frame: str) -> None:
-        """Must not wait."""
-
-
-class WatchedRoom:
-    def __init__(self, room_id: str) -> None:
-        self.id = room_id
-        self.cursor = Cursor()
-        self.sockets: set[Socket] = set()
-        self.joining = 0
-        self._budget_bytes = float(BURST_BYTES)
-        self._played_at = time.monotonic()
-
-    def play(self, page: Page) -> None:
-        self.cursor = page.end
-        if not page.events:
-            return
-        now = time.monotonic()
-        earned = (now - self._played_at) * BYTES_PER_S
-        self._budget_bytes, self._played_at = min(self._budget_bytes + earned, BURST_BYTES), now
-        frame = _encode(build_frame(page.events, page.end, int(self._budget_bytes)))
-        self._budget_bytes = max(self._budget_bytes - len(frame), 0)
-        text = frame.decode()
-        for socket in self.sockets:
-            socket.deliver(text)
 
 
 class Hub:
     def __init__(self) -> None:
         self._rooms: dict[str, WatchedRoom] = {}
+        self._updates = RoomUpdates(self._rooms)
         self._behind: set[str] = set()
+        self._urgent: set[str] = set()
         self._news = asyncio.Event()
-        self._top_tier_news = asyncio.Event()
+        self._urgent_news = asyncio.Event()
         self._reading = asyncio.Lock()
 
     async def run(self) -> None:
-        await asyncio.gather(self._listen(), self._tick())
+        await asyncio.gather(self._listen(), self._tick(), self._updates.run())
 
-    async def join(self, room_id: str, socket: Socket, last_seen: Cursor | None) -> Cursor:
-        """The socket gets every frame after the cursor that is returned."""
-        room = self._rooms.get(room_id) or self._rooms.setdefault(room_id, WatchedRoom(room_id))
+    async def join(
+        self, row: Room, outlet: Outlet, seat: Seat, last_seen: Cursor | None
+    ) -> WatchedRoom:
+        """The outlet gets every frame after the room's cursor as it is on return."""
+        room = self._rooms.get(row.id) or self._rooms.setdefault(row.id, WatchedRoom(row))
         room.joining += 1
         try:
-            # The viewer may come from a process that has read further than this one.
-            if not room.cursor.epoch or (last_seen and _is_ahead(last_seen, room.cursor)):
+            if room.lags_behind(last_seen):
                 with suppress(RedisError, TimeoutError):
-                    await asyncio.wait_for(self._advance([room]), 1)
-                self._wake([room_id])
-            room.sockets.add(socket)
+                    await asyncio.wait_for(self._catch_up(room, last_seen), 1)
+                self._wake([room.id])
+            room.add(outlet, seat)
         finally:
             room.joining -= 1
-            self._forget_if_empty(room)
-        return room.cursor
+            self._recount(room)
+        return room
 
-    def leave(self, room_id: str, socket: Socket) -> None:
+    def leave(self, room_id: str, outlet: Outlet) -> None:
         if room := self._rooms.get(room_id):
-            room.sockets.discard(socket)
-            self._forget_if_empty(room)
+            room.remove(outlet)
+            self._recount(room)
 
-    def _forget_if_empty(self, room: WatchedRoom) -> None:
-        if not room.sockets and not room.joining:
+    def _recount(self, room: WatchedRoom) -> None:
+        self._updates.recount(room.id)
+        if room.is_empty:
             del self._rooms[room.id]
 
-    def _wake(self, room_ids: Sequence[str], *, top_tier: bool = False) -> None:
+    async def _catch_up(self, room: WatchedRoom, last_seen: Cursor | None) -> None:
+        """The next tick usually does it, and a crowd that joins shares one read."""
+        if room.cursor.epoch:
+            await asyncio.sleep(TICK_S)
+        async with self._reading:
+            if room.lags_behind(last_seen):
+                await self._advance([room])
+
+    def _wake(self, room_ids: Iterable[str], urgent_ids: Iterable[str] = ()) -> None:
         if watched := self._rooms.keys() & room_ids:
             self._behind |= watched
             self._news.set()
-            if top_tier:
-                self._top_tier_news.set()
+        if urgent := self._rooms.keys() & urgent_ids:
+            self._urgent |= urgent
+            self._urgent_news.set()
 
     async def _listen(self) -> None:
         log = OutageLog(logger, "Listening to the bus")
         while True:
             with log:
                 async with bus().pubsub() as subscription:
-                    await subscription.subscribe(room_log.NEWS_CHANNEL)
+                    await subscription.subscribe(NEWS_CHANNEL)
                     while True:
                         message = await subscription.get_message(timeout=5)
                         if message is None:
                             await subscription.ping()
                         elif message["type"] == "message":
                             news = _decode_news(message["data"])
-                            self._wake(news.rooms, top_tier=news.top_tier)
+                            self._wake(news.rooms, news.top_tier_rooms)
+                            balances.changed(news.wallets)
                         elif message["type"] == "subscribe":
                             self._wake(list(self._rooms))  # for what came while we were deaf
             await asyncio.sleep(RECONNECT_S)
 
     async def _tick(self) -> None:
         log = OutageLog(logger, "Reading the room log")
+        tick_at_s = 0.0
         while True:
             await self._news.wait()
-            self._news.clear()
-            self._top_tier_news.clear()
-            behind, self._behind = list(self._behind), set()
+            is_tick = time.monotonic() >= tick_at_s
+            if is_tick:
+                tick_at_s = time.monotonic() + TICK_S
+            due = self._take_due(is_tick)
             with log:
-                await self._advance([self._rooms[id_] for id_ in behind if id_ in self._rooms])
+                async with self._reading:
+                    await self._advance(due)
             if log.failure:
-                self._wake(behind)
+                self._wake([room.id for room in due])
+            await asyncio.sleep(SHORTEST_TICK_S)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._top_tier_news.wait(), TICK_S)
+                await asyncio.wait_for(self._urgent_news.wait(), tick_at_s - time.monotonic())
+
+    def _take_due(self, is_tick: bool) -> list[WatchedRoom]:
+        now_s = time.monotonic()
+        self._behind = self._rooms.keys() & self._behind
+        due = self._behind & self._urgent
+        if is_tick:
+            due |= {id_ for id_ in self._behind if self._rooms[id_].pacer.next_frame_at_s <= now_s}
+        self._behind -= due
+        self._urgent.clear()
+        self._urgent_news.clear()
+        if not self._behind:
+            self._news.clear()
+        return [self._rooms[id_] for id_ in due]
 
     async def _advance(self, rooms: list[WatchedRoom]) -> None:
-        async with self._reading:
-            while rooms:
-                pages = await room_log.read([(room.id, room.cursor) for room in rooms])
-                for room, page in zip(rooms, pages, strict=True):
-                    room.play(page)
-                rooms = [room for room, page in zip(rooms, pages, strict=True) if page.more]
-
-
-def _is_ahead(cursor: Cursor, other: Cursor) -> bool:
-    return cursor.epoch != other.epoch or cursor.count_so_far > other.count_so_far
-
-
-async def missed_frames(room_id: str, last_seen: Cursor, now: Cursor) -> list[str] | None:
-    """The frames between two cursors, or None if the log no longer has all of it."""
-    frames = []
-    budget_bytes = BURST_BYTES
-    while last_seen != now:
-        if _is_ahead(last_seen, now):
-            return None
-        [page] = await room_log.read([(room_id, last_seen)], up_to=now.offset)
-        if not page.follows or not page.events:
-            return None
-        frame = _encode(build_frame(page.events, page.end, budget_bytes))
-        budget_bytes -= len(frame)
-        frames.append(frame.decode())
-        last_seen = page.end
-    return frames
+        """Expects the lock `_reading`."""
+        while rooms:
+            pages = await room_log.read([(room.id, room.cursor) for room in rooms])
+            for room, page in zip(rooms, pages, strict=True):
+                room.play(page)
+            rooms = [room for room, page in zip(rooms, pages, strict=True) if page.more]
 
 
 hub = Hub()

@@ -10,6 +10,8 @@ from urllib.parse import urlsplit
 import httpx
 import jwt
 import MySQLdb
+import pytest
+from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 
@@ -34,6 +36,12 @@ def problem(response):
     assert response.headers["Content-Type"] == "application/problem+json", response.text
     assert response.json()["status"] == response.status_code
     return response.status_code, response.json()["code"]
+
+
+def close_code(socket):
+    with pytest.raises(ConnectionClosed) as closed, socket:
+        socket.next("gifts")
+    return closed.value.rcvd.code
 
 
 def query(database_url, sql, *args):
@@ -147,10 +155,10 @@ class Viewer(Caller):
     def socket_url(self, room):
         return f"ws://{self.http.base_url.netloc.decode()}/ws/v1/rooms/{room}"
 
-    def watch(self, room, cursor=None):
+    def watch(self, room, cursor=None, **options):
         resume = f"?epoch={cursor['epoch']}&offset={cursor['offset']}" if cursor else ""
         headers = {"Authorization": f"Bearer {self.credential}"}
-        return Socket(self.socket_url(room) + resume, additional_headers=headers)
+        return Socket(self.socket_url(room) + resume, additional_headers=headers, **options)
 
 
 class Socket:
@@ -186,9 +194,9 @@ class Socket:
         assert quantity == 0
         return events
 
-    def is_quiet(self):
+    def is_quiet(self, kind="gifts"):
         try:
-            self.next(seconds=0.5)
+            self.next(kind, seconds=0.5)
         except TimeoutError:
             return True
         return False

@@ -16,6 +16,7 @@ from hypothesis import HealthCheck, settings
 
 from giftroom.stack.local import LocalStack
 from tests.client import Platform
+from tests.staff import Staff
 
 pytest_plugins = ["tests.in_process"]
 
@@ -74,6 +75,11 @@ def live(tmp_path_factory):
 def platform(live):
     with Platform(live.description()) as platform:
         yield platform
+
+
+@pytest.fixture(scope="session")
+def staff(live):
+    return Staff(live)
 
 
 @pytest.fixture

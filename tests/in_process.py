@@ -55,3 +55,14 @@ def web(shards):
         runner.run(running.enter_async_context(connected()))
         yield runner.run
         runner.run(running.aclose())
+
+
+@pytest.fixture
+def on_bus():
+    """Runs coroutines that use the bus, whose client belongs to one event loop."""
+    from gifts.bus import bus
+
+    with asyncio.Runner() as runner:
+        yield runner.run
+        runner.run(bus().aclose())
+    bus.cache_clear()

@@ -1,4 +1,4 @@
-"""Runs the wallet's tasks by the worker's own clock, so that a dead broker stops none of them."""
+"""Runs each shard's tasks by the worker's own clock, so that a dead broker stops none of them."""
 
 import logging
 import threading
@@ -10,7 +10,6 @@ from celery import bootsteps
 from django.conf import settings
 from django.db import close_old_connections
 
-from wallet import tasks
 from wallet.outages import OutageLog
 
 logger = logging.getLogger(__name__)
@@ -18,23 +17,19 @@ logger = logging.getLogger(__name__)
 # Tasks, each with the seconds between its runs.
 Schedule = Sequence[tuple[Any, float]]
 
-# A thread for each schedule and shard: a sick shard holds up no other, and no chore the drain.
-SCHEDULES: tuple[Schedule, ...] = (
-    [(tasks.drain_journal, 0.25)],
-    [
-        (tasks.tend_epoch, 0.5),
-        (tasks.compensate, 0.5),
-        (tasks.retry_dead_letters, 0.5),
-        (tasks.expire_wallets, 10),
-    ],
-)
 
+class ShardClock(bootsteps.StartStopStep):
+    """A thread for each schedule and shard: a sick shard holds up no other, no chore the drain.
 
-class WalletClock(bootsteps.StartStopStep):
+    A task takes the shard's name, and returns True if it has more to do at once.
+    """
+
+    schedules: Sequence[Schedule] = ()
+
     def start(self, parent: Any) -> None:
         self.stopping = threading.Event()
         for shard in settings.SHARDS:
-            for schedule in SCHEDULES:
+            for schedule in self.schedules:
                 threading.Thread(target=self._run, args=(shard, schedule), daemon=True).start()
 
     def stop(self, parent: Any) -> None:

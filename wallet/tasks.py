@@ -1,4 +1,4 @@
-"""The worker's duties on a shard. A task that returns True has more to do at once."""
+"""The worker's duties on a shard."""
 
 from functools import cache
 
@@ -8,6 +8,7 @@ from wallet import metrics
 from wallet.books import dead_letters
 from wallet.books.shards import read_state
 from wallet.cache.epoch import CHUNK, CachedEpoch
+from wallet.clock import Schedule
 from wallet.models import DeadLetter, Mode
 from wallet.recovery import drain, outbox
 from wallet.recovery.steward import Steward
@@ -47,3 +48,9 @@ def expire_wallets(shard: str) -> None:
     state = read_state(shard)
     if state.mode == Mode.CACHED:
         CachedEpoch(shard, state.epoch).expire_idle_wallets()
+
+
+SCHEDULES: list[Schedule] = [
+    [(drain_journal, 0.25)],
+    [(tend_epoch, 0.5), (compensate, 0.5), (retry_dead_letters, 0.5), (expire_wallets, 10)],
+]

@@ -44,6 +44,7 @@ class Answer(msgspec.Struct, gc=False):
     status: int
     body: bytes
     headers: list[Header]
+    cacheable: bool = False  # a cache may hand it to callers from any origin
 
 
 class Problem(msgspec.Struct, omit_defaults=True):
@@ -57,6 +58,10 @@ class Problem(msgspec.Struct, omit_defaults=True):
 
 def answer(data: object, status: int = 200) -> Answer:
     return Answer(status, encode(data), [JSON])
+
+
+def saved(data: object, is_new: bool) -> Answer:
+    return answer(data, HTTPStatus.CREATED if is_new else HTTPStatus.OK)
 
 
 def created(data: object, receipt: Receipt) -> Answer:

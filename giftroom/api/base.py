@@ -6,7 +6,7 @@ from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
-from giftroom.api.access import Access, HasAccess, authenticate
+from giftroom.api.access import Access, Caller, HasAccess, authenticate
 from giftroom.api.answers import Answer, refused
 from giftroom.api.handler import ApiRequest
 from gifts import inputs
@@ -26,11 +26,11 @@ class ApiView(APIView):
     The API speaks only JSON and has one version, so DRF's negotiation and versioning are skipped.
     """
 
-    http_method_names = ["get", "post", "put"]  # noqa: RUF012
+    http_method_names = ["get", "post", "put", "delete"]  # noqa: RUF012
     permission_classes = (HasAccess,)
 
     access: Access
-    caller: Viewer | ApiKey
+    caller: Caller
 
     async def dispatch(self, request: ApiRequest, **kwargs: Any) -> Answer:  # type: ignore[override]
         name = str(request.method).lower()
@@ -61,6 +61,12 @@ class ApiView(APIView):
     def viewer(self) -> Viewer:
         if not isinstance(self.caller, Viewer):
             raise TypeError("Only a view for viewers alone can ask for its viewer.")
+        return self.caller
+
+    @property
+    def api_key(self) -> ApiKey:
+        if not isinstance(self.caller, ApiKey):
+            raise TypeError("Only a view for servers alone can ask for its API key.")
         return self.caller
 
     def body(self, shape: type[Shape]) -> Shape:

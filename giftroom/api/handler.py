@@ -18,7 +18,7 @@ Scope = dict[str, Any]
 Receive = Callable[[], Awaitable[Mapping[str, Any]]]
 Send = Callable[[Mapping[str, Any]], Awaitable[None]]
 
-PATHS = ("/api/v1/", "/healthz", "/readyz", "/metrics")
+PATHS = ("/api/v1/", "/assets/", "/healthz", "/readyz", "/metrics")
 MAX_BODY_BYTES = 64 * 1024
 MAX_PATH_LENGTH = 1024
 
@@ -32,7 +32,7 @@ _PREFLIGHT = [
         b"access-control-allow-headers",
         b"Authorization, Content-Type, Idempotency-Key, If-None-Match",
     ),
-    (b"access-control-allow-methods", b"GET, POST, PUT"),
+    (b"access-control-allow-methods", b"DELETE, GET, POST, PUT"),
     (b"access-control-max-age", b"86400"),
 ]
 
@@ -81,7 +81,7 @@ async def handle(scope: Scope, receive: Receive, send: Send) -> None:
         detail = "Something went wrong. It is safe to repeat the request with the same key."
         response = refused(Refusal(Code.INTERNAL_ERROR, detail))
     headers = [*response.headers, (b"content-length", b"%d" % len(response.body))]
-    if b"origin" in request.raw_headers:
+    if response.cacheable or b"origin" in request.raw_headers:
         headers += _CROSS_ORIGIN
     await send({"type": "http.response.start", "status": response.status, "headers": headers})
     await send({"type": "http.response.body", "body": response.body})

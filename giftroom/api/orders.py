@@ -125,7 +125,7 @@ class OrderRefund(ApiView):
         """Give the coins back and take them from the streamer. A repeat is a replay."""
         reason = self.body(RefundInput).reason
         receipt = await crediting.refund_order(
-            order, reason=reason, actor=f"key:{self.caller.name}"
+            order, reason=reason, actor=f"key:{self.api_key.name}"
         )
         refund = receipt.transfer
         return created(

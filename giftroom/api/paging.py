@@ -58,8 +58,12 @@ def query(request: Request, name: str) -> str | None:
 def _url_after(request: Request, item_id: str) -> str:
     params = request.query_params.copy()
     params["after"] = item_id
+    return absolute_url(request, f"?{params.urlencode()}")
+
+
+def absolute_url(request: Request, location: str) -> str:
     try:
-        return request.build_absolute_uri(f"?{params.urlencode()}")
+        return request.build_absolute_uri(location)
     except SuspiciousOperation:
         raise invalid("This host is not in GIFTROOM_ALLOWED_HOSTS.", "Host") from None
 

@@ -1,12 +1,18 @@
-"""uvicorn writes a response's head and body apart. Joined, they cost one packet, not two."""
+"""Where giftroom needs uvicorn's connections to behave differently."""
 
 import asyncio
+import socket
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
+
+MAX_JOINED_BYTES = 64 * 1024
+MAX_UNSENT_BYTES = 16 * 1024
+MAX_UNREAD_MS = 60_000
 
 
 class _JoinedWrites:
-    """As much of a transport as a response uses. It writes once per turn of the event loop."""
+    """uvicorn writes a response's head and body apart. Joined, they cost one packet, not two."""
 
     def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
         self._transport = transport
@@ -14,6 +20,10 @@ class _JoinedWrites:
         self._parts: list[bytes] = []
 
     def write(self, data: bytes) -> None:
+        if len(data) > MAX_JOINED_BYTES and not self.is_closing():
+            self._flush()
+            self._transport.write(data)  # joining would copy an asset for each download
+            return
         if not self._parts:
             self._call_soon(self._flush)
         self._parts.append(data)
@@ -40,3 +50,16 @@ class HttpProtocol(HttpToolsProtocol):
         super().on_headers_complete()
         if self.cycle:
             self.cycle.transport = self._joined  # type: ignore[assignment]
+
+
+class SocketProtocol(WebSocketsSansIOProtocol):
+    """The kernel would hold minutes of frames for a slow viewer, and so hide that it is slow."""
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self.transport.set_write_buffer_limits(MAX_UNSENT_BYTES)
+        connection = transport.get_extra_info("socket")
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, MAX_UNSENT_BYTES)
+        if hasattr(socket, "TCP_USER_TIMEOUT"):
+            # Closing waits for what is unsent, which a viewer who never reads would drag out.
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, MAX_UNREAD_MS)

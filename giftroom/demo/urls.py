@@ -7,10 +7,13 @@ from rest_framework.request import Request
 
 from giftroom.api.access import ANYONE
 from giftroom.api.answers import Answer, answer
-from giftroom.api.base import ApiView
+from giftroom.api.base import ApiView, not_found
+from giftroom.api.rooms import new_overlay_address
 from giftroom.api.schema import endpoint
+from giftroom.demo import storm
 from giftroom.demo.seed import ROOMS
 from gifts import tokens
+from gifts.directory import directory
 from gifts.inputs import DEFAULT_CURRENCY
 from wallet.online import crediting
 
@@ -31,7 +34,31 @@ class Visitors(ApiView):
         return answer({"token": token, "name": name})
 
 
+@extend_schema(exclude=True)
+class Storms(ApiView):
+    @endpoint("start_demo_storm", ANYONE, answers={200: None})
+    async def post(self, request: Request, room: str) -> Answer:
+        storm.start(await _demo_room(room))
+        return answer({"seconds": storm.SECONDS})
+
+
+@extend_schema(exclude=True)
+class Overlay(ApiView):
+    @endpoint("issue_demo_overlay", ANYONE, answers={200: None})
+    async def post(self, request: Request, room: str) -> Answer:
+        return answer(await new_overlay_address(request, await _demo_room(room)))
+
+
+async def _demo_room(room_id: str) -> str:
+    room = await directory.room(room_id)
+    if not room or not room.demo:
+        raise not_found("demo room")
+    return room.id
+
+
 urlpatterns = [
     path("demo", TemplateView.as_view(template_name="demo/room.html"), {"rooms": ROOMS}),
     path("api/v1/demo/visitors", Visitors.as_view()),
+    path("api/v1/demo/rooms/<str:room>/storms", Storms.as_view()),
+    path("api/v1/demo/rooms/<str:room>/overlay", Overlay.as_view()),
 ]

@@ -2,7 +2,7 @@
 -- An offset is <milliseconds>-<count>: the time serves trimming, and the count shows a gap.
 local call = redis.call
 local REACH_MS, UPKEEP_MS = 70000, 5000
-local SEEN_S, COMBO_S, EPOCH_S = '120', '60', '86400'
+local COMBO_S, EPOCH_S = '60', '86400'
 
 local function room_state(room)
   local state_key, log_key = 'giftroom:room:' .. room, 'giftroom:log:' .. room
@@ -19,12 +19,12 @@ end
 local seen_keys = {}
 
 -- The event's JSON behind its combo's running count, or nil if the log has had it before.
-local function counted(id, slot, combo, quantity, event)
+local function counted(id, slot, remember_s, combo, quantity, event)
   local seen_key = 'giftroom:seen:' .. slot
   if call('SADD', seen_key, id) == 0 then
     return nil
   end
-  seen_keys[seen_key] = true
+  seen_keys[seen_key] = remember_s
   if combo ~= '' then
     quantity = call('INCRBY', 'giftroom:combo:' .. combo, quantity)
     call('EXPIRE', 'giftroom:combo:' .. combo, COMBO_S)
@@ -76,7 +76,7 @@ local time = call('TIME')
 for room, offers in pairs(batch) do
   append(room, offers, time[1] * 1000 + math.floor(time[2] / 1000))
 end
-for seen_key in pairs(seen_keys) do
-  call('EXPIRE', seen_key, SEEN_S)
+for seen_key, remember_s in pairs(seen_keys) do
+  call('EXPIRE', seen_key, remember_s)
 end
 return call('PUBLISH', ARGV[4], ARGV[5])

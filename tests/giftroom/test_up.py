@@ -21,7 +21,7 @@ CHECKOUT = Path(__file__).parents[2]
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("installed")
-    leave_out = shutil.ignore_patterns(".*", "build", "*.egg-info")
+    leave_out = shutil.ignore_patterns(".*", "build", "*.egg-info", "node_modules")
     shutil.copytree(CHECKOUT, folder / "source", ignore=leave_out)
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]
     subprocess.run([*pip, "--target", folder / "site", folder / "source"], check=True)
@@ -78,6 +78,8 @@ def test_the_stack_keeps_its_data_through_stops_and_kills(giftroom, tmp_path):
         assert (data / "stack.json").stat().st_mode & 0o777 == 0o600
         assert "room.js" in platform.http.get(f"{stack['url']}/demo").text
         assert platform.http.get(f"{stack['url']}/static/demo/rocket.svg").is_success
+        for path in ("giftroom/effects/svga.js", "giftroom/scenarios.json", "demo/room.css"):
+            assert platform.http.get(f"{stack['url']}/static/{path}").is_success
         user = platform.new_viewer(coins=100)
         order = user.send("lobby", "rose").json()
         assert "already running" in refusal(giftroom(*up))

@@ -21,7 +21,7 @@ class SlowBus:
 
 @pytest.mark.parametrize(("bus_is_down", "admitted"), [(False, 100), (True, 200)])
 def test_two_processes_share_the_limit_exactly_or_without_the_bus_each_has_it(
-    monkeypatch, bus_is_down, admitted
+    monkeypatch, on_bus, bus_is_down, admitted
 ):
     async def admit(process, delay_s):
         await asyncio.sleep(delay_s)
@@ -29,14 +29,10 @@ def test_two_processes_share_the_limit_exactly_or_without_the_bus_each_has_it(
 
     async def crowd():
         processes = (RoomLimit(), RoomLimit())
-        try:
-            return await asyncio.gather(*(admit(processes[n % 2], n / 3000) for n in range(400)))
-        finally:
-            await room_limit.bus().aclose()
-            room_limit.bus.cache_clear()
+        return await asyncio.gather(*(admit(processes[n % 2], n / 3000) for n in range(400)))
 
     bus = SlowBus(bus_is_down)
     monkeypatch.setattr(room_limit, "script", lambda name: bus)
     monkeypatch.setattr(room_limit.time, "time", lambda: 1.0)
 
-    assert sum(lease is not None for lease in asyncio.run(crowd())) == admitted
+    assert sum(lease is not None for lease in on_bus(crowd())) == admitted

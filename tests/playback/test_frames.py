@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gifts.room_log import Cursor, GiftEvent, Sender
-from playback.frames import build_frame
+from playback.frames import RESERVE_BYTES, build_frame
 
 TIERS = {1: "low", 100: "mid", 1000: "top"}
 
@@ -35,7 +35,7 @@ def quantities(items):
     return totals
 
 
-@given(taps, st.integers(0, 3000))
+@given(taps, st.integers(500, 7000))
 def test_a_frame_accounts_for_everything_and_shows_each_top_gift(taps, budget):
     events = events_of(taps)
     frame = build_frame(events, Cursor(), budget)
@@ -54,7 +54,14 @@ def test_a_merged_combo_carries_its_latest_id_and_count():
 
 def test_the_cheapest_gifts_are_summarised_first():
     events = events_of([(1, 1, "a", None), (1, 1, "a", None), (100, 1, "b", None)])
-    frame = build_frame(events, Cursor(), 200)
+    frame = build_frame(events, Cursor(), RESERVE_BYTES + 250)
 
     assert [event.gift for event in frame.events] == ["g100"]
     assert [(line.gift, line.quantity, line.senders) for line in frame.summary] == [("g1", 2, 1)]
+
+
+def test_lines_that_do_not_fit_are_counted_together():
+    events = events_of([(1, 2, "a", None), (100, 3, "a", None), (1, 2, "b", None)])
+    frame = build_frame(events, Cursor(), 0)
+
+    assert [(line.gift, line.quantity) for line in frame.summary] == [("*", 7)]

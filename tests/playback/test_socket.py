@@ -5,13 +5,7 @@ from contextlib import ExitStack
 import pytest
 from websockets.exceptions import ConnectionClosed
 
-from tests.client import Socket, Viewer, at_once, unique
-
-
-def close_code(socket):
-    with pytest.raises(ConnectionClosed) as closed, socket:
-        socket.next()
-    return closed.value.rcvd.code
+from tests.client import Socket, Viewer, at_once, close_code, unique
 
 
 def test_a_gift_reaches_every_viewer_of_its_room_and_no_other(platform, room):
@@ -102,7 +96,7 @@ def test_an_oversized_message_closes_the_socket(viewer, room):
     with viewer.watch(room) as socket:
         socket.say(type="send", key="k" * 10_000)
         with pytest.raises(ConnectionClosed, match="1009"):
-            socket.next()
+            socket.next("error")
 
 
 def test_a_browser_authenticates_with_subprotocols(viewer, room):

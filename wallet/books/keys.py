@@ -24,10 +24,11 @@ TRANSFER_COLUMNS = (
     "id", "kind", "user", "currency", "amount", "account", "key", "content", "at_ms", "room",
     "details", "answered_balance", "journaled", "voided",
 )  # fmt: skip
-_BY_KEY = f"SELECT `{'`, `'.join(TRANSFER_COLUMNS)}` FROM wallet_entry WHERE `key` IN %s"  # noqa: S608
+SELECT_TRANSFERS = f"SELECT `{'`, `'.join(TRANSFER_COLUMNS)}` FROM wallet_entry"  # noqa: S608
+_BY_KEY = f"{SELECT_TRANSFERS} WHERE `key` IN %s"
 
 
-def _from_row(row: Sequence[Any]) -> Transfer:
+def from_row(row: Sequence[Any]) -> Transfer:
     transfer = Transfer(*row[:-2])
     transfer.kind = Kind(transfer.kind)
     transfer.journaled = bool(row[-2])
@@ -36,7 +37,7 @@ def _from_row(row: Sequence[Any]) -> Transfer:
 
 
 def as_transfers(entries: QuerySet[Entry]) -> list[Transfer]:
-    return [_from_row(row) for row in entries.values_list(*TRANSFER_COLUMNS)]
+    return [from_row(row) for row in entries.values_list(*TRANSFER_COLUMNS)]
 
 
 def set_aside_for(shard: str, users: Collection[str]) -> list[Transfer]:
@@ -55,7 +56,7 @@ class UsedKeys:
         # Dead letters first: one that is booked meanwhile is then seen twice, not never.
         set_aside = set_aside_for(shard, {transfer.user for transfer in transfers})
         rows = bulk.select(shard, _BY_KEY, tuple(transfer.key for transfer in transfers))
-        for earlier in (*map(_from_row, rows), *set_aside):
+        for earlier in (*map(from_row, rows), *set_aside):
             self.add(earlier)
 
     def add(self, transfer: Transfer) -> None:

@@ -5,9 +5,10 @@ from typing import Any
 import uvicorn
 from django.core.management import BaseCommand
 
-from giftroom.api.wire import HttpProtocol
+from giftroom.api.wire import HttpProtocol, SocketProtocol
+from gifts.tokens import MAX_TOKEN_LENGTH
 
-MAX_SOCKET_MESSAGE_BYTES = 4096
+MAX_SOCKET_MESSAGE_BYTES = MAX_TOKEN_LENGTH + 1024
 
 
 class Command(BaseCommand):
@@ -26,7 +27,7 @@ class Command(BaseCommand):
             port=port,
             loop="uvloop",
             http=HttpProtocol,
-            ws="websockets-sansio",
+            ws=SocketProtocol,
             ws_max_size=MAX_SOCKET_MESSAGE_BYTES,
             ws_per_message_deflate=False,
             lifespan="on",

@@ -1,0 +1,53 @@
+"""Keeps what a viewer receives under 20 KB in any second, top-tier gifts aside."""
+
+from gifts.room_log import Page
+from playback.frames import RESERVE_BYTES, as_text, build_frame, size_of
+
+# The two add up to a second's most. The rest of the 20 KB is for balances and heartbeats.
+BYTES_PER_S = 12_000
+BURST_BYTES = 7_000
+LONGEST_PAUSE_S = (BURST_BYTES - RESERVE_BYTES) / BYTES_PER_S
+
+
+class Bucket:
+    """A token bucket that may go into debt."""
+
+    __slots__ = ("_at_s", "_capacity", "_level", "_per_s")
+
+    def __init__(self, per_s: float, capacity: float) -> None:
+        self._per_s = per_s
+        self._capacity = self._level = capacity
+        self._at_s = 0.0
+
+    def level(self, now_s: float) -> float:
+        self._level = min(self._level + (now_s - self._at_s) * self._per_s, self._capacity)
+        self._at_s = now_s
+        return self._level
+
+    def spend(self, amount: float, now_s: float) -> None:
+        self._level = self.level(now_s) - amount
+
+
+class Pacer:
+    """One room's allowance in one process."""
+
+    def __init__(self) -> None:
+        self._bytes = Bucket(BYTES_PER_S, BURST_BYTES)
+        self.next_frame_at_s = 0.0
+
+    def frame_for(self, page: Page, now_s: float) -> str:
+        frame = build_frame(page.events, page.end, int(self._bytes.level(now_s)))
+        text = as_text(frame)
+        top_tier_bytes = size_of(event for event in frame.events if event.tier == "top")
+        self._bytes.spend(len(text.encode()) - top_tier_bytes, now_s)
+        # With many kinds of gift, fewer frames keep summaries to half of the allowance.
+        pause_s = 2 * size_of(frame.summary) / BYTES_PER_S
+        self.next_frame_at_s = now_s + min(pause_s, LONGEST_PAUSE_S)
+        return text
+
+    def admits(self, text: str, now_s: float) -> bool:
+        """For a frame that can wait, and is charged if it need not."""
+        size = len(text.encode())
+        if fits := size <= self._bytes.level(now_s):
+            self._bytes.spend(size, now_s)
+        return fits

@@ -1,0 +1,39 @@
+"""The ways to watch a room, and who may."""
+
+from typing import NamedTuple
+
+from gifts.models import Room
+from gifts.room_log import Page
+from playback.frames import GiftsFrame, as_text
+
+
+class ViewerSeat(NamedTuple):
+    user: str
+
+    def is_allowed_in(self, room: Room) -> bool:
+        return True
+
+
+class OverlaySeat(NamedTuple):
+    """Sees what viewers see, and is not counted as one."""
+
+    key_digest: str
+
+    def is_allowed_in(self, room: Room) -> bool:
+        return self.key_digest == room.overlay_digest
+
+
+class FeedSeat(NamedTuple):
+    """The streamer is told of every gift in the room, and a co-host of those sent to them."""
+
+    user: str
+
+    def is_allowed_in(self, room: Room) -> bool:
+        return self.user == room.streamer or self.user in room.cohosts
+
+    def frame_for(self, page: Page, room: Room) -> str:
+        events = [event for event in page.events if self.user in (room.streamer, event.to)]
+        return as_text(GiftsFrame(page.end.epoch, page.end.offset, events, []))
+
+
+Seat = ViewerSeat | OverlaySeat | FeedSeat

@@ -1,0 +1,108 @@
+"""A room that has sockets in this process."""
+
+import time
+
+import msgspec
+
+from gifts.directory import directory
+from gifts.models import Room
+from gifts.room_log import Cursor, Page
+from playback.frames import as_text
+from playback.outlet import CloseCode, Outlet
+from playback.pacing import Pacer
+from playback.seats import FeedSeat, Seat, ViewerSeat
+
+# In a full room the count changes all the time, and telling everyone is not worth much.
+COUNTS_TOLD_PER_S = 1000
+
+
+class RoomState(msgspec.Struct):
+    id: str
+    title: str
+    streamer: str
+    paused: bool
+    catalogue_version: str
+    most_per_send: int
+    sends_per_minute: int
+
+    @classmethod
+    def of(cls, room: Room) -> "RoomState":
+        return cls(
+            id=room.id,
+            title=room.title,
+            streamer=room.streamer,
+            paused=room.is_paused,
+            catalogue_version=str(directory.catalogue_revision),
+            most_per_send=directory.policy.most_per_send,
+            sends_per_minute=directory.policy.sends_per_user_minute,
+        )
+
+
+class WatchedRoom:
+    def __init__(self, row: Room) -> None:
+        self.id = row.id
+        self.row = row
+        self.state = RoomState.of(row)
+        self.cursor = Cursor()
+        self.pacer = Pacer()
+        self.joining = 0
+        self.viewers: set[Outlet] = set()
+        self.viewers_everywhere = 0
+        self._others: dict[Outlet, Seat] = {}
+        self._told_audience = self.audience
+        self._may_tell_audience_at_s = 0.0
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.viewers or self._others or self.joining)
+
+    @property
+    def audience(self) -> dict[str, int]:
+        viewers = max(self.viewers_everywhere, len(self.viewers))
+        return {"viewers": viewers, "heat": self.row.heat_with(viewers)}
+
+    def lags_behind(self, last_seen: Cursor | None) -> bool:
+        """A viewer may come from a process that has read further than this one."""
+        return not self.cursor.epoch or bool(last_seen and last_seen.is_ahead_of(self.cursor))
+
+    def add(self, outlet: Outlet, seat: Seat) -> None:
+        if isinstance(seat, ViewerSeat):
+            self.viewers.add(outlet)
+        else:
+            self._others[outlet] = seat
+
+    def remove(self, outlet: Outlet) -> None:
+        self.viewers.discard(outlet)
+        self._others.pop(outlet, None)
+
+    def play(self, page: Page) -> None:
+        self.cursor = page.end
+        if not page.events:
+            return
+        text = self.pacer.frame_for(page, time.monotonic())
+        for outlet in self.viewers:
+            outlet.deliver(text)
+        for outlet, seat in self._others.items():
+            outlet.deliver(seat.frame_for(page, self.row) if isinstance(seat, FeedSeat) else text)
+
+    def update(self, row: Room) -> bool:
+        """Tell the sockets what has changed. False if some of it has to wait."""
+        self.row = row
+        for outlet, seat in self._others.items():
+            if not seat.is_allowed_in(row):
+                outlet.close(CloseCode.FORBIDDEN, "no longer allowed")
+        state, audience, now_s = RoomState.of(row), self.audience, time.monotonic()
+        if state != self.state and self._tell({"type": "room", "room": state}):
+            self.state = state
+        audience_is_due = audience != self._told_audience and now_s >= self._may_tell_audience_at_s
+        if audience_is_due and self._tell({"type": "audience", **audience}):
+            self._told_audience = audience
+            self._may_tell_audience_at_s = now_s + max(1, len(self.viewers) / COUNTS_TOLD_PER_S)
+        return state == self.state and audience == self._told_audience
+
+    def _tell(self, frame: object) -> bool:
+        text = as_text(frame)
+        if admitted := self.pacer.admits(text, time.monotonic()):
+            for outlet in (*self.viewers, *self._others):
+                outlet.deliver(text)
+        return admitted
