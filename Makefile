@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: run test setup check faults benchmark
+.PHONY: run test setup check faults benchmark benchmark-playback
 
 run:
 	@scripts/setup run
@@ -27,3 +27,6 @@ faults: setup
 
 benchmark: setup
 	$(BIN)/python -m benchmarks.send $(ARGS)
+
+benchmark-playback: setup
+	$(BIN)/python -m benchmarks.playback $(ARGS)

@@ -24,10 +24,14 @@ GIFTS = {"heart": (1, "combo"), "rose": (10, "combo"), "star": (100, "banner")}
 GIFT_MIX = ["heart"] * 16 + ["rose"] * 3 + ["star"]
 
 
+def show(*cells):
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
 @contextmanager
-def running_rig(*, users, rooms, workers):
+def running_rig(*, users, rooms, workers, demo=False):
     with tempfile.TemporaryDirectory(prefix="giftroom-benchmark-") as folder:
-        stack = LocalStack(Path(folder), port=0, workers=workers, demo=False)
+        stack = LocalStack(Path(folder), port=0, workers=workers, demo=demo)
         try:
             stack.start_servers()
             stack.start_applications()

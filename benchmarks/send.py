@@ -9,13 +9,9 @@ import time
 from contextlib import ExitStack, contextmanager
 
 from benchmarks.load import run_load
-from benchmarks.rig import COINS, Window, running_rig
+from benchmarks.rig import COINS, Window, running_rig, show
 
 COLUMNS = ("Run", "Confirmed/s", "p50 ms", "p99 ms", "Errors", "Worst drain lag")
-
-
-def show(*cells):
-    print("| " + " | ".join(cells) + " |", flush=True)
 
 
 def measure(name, port, requests, window, **load):
@@ -113,7 +109,7 @@ def main():
     parser.add_argument("--users", type=int, default=100_000)
     parser.add_argument("--rooms", type=int, default=100)
     parser.add_argument("--seconds", type=int, default=60)
-    parser.add_argument("--rates", type=int, nargs="*", default=[5000, 4000], help="fixed rates")
+    parser.add_argument("--rates", type=int, nargs="*", default=[5000, 10_000], help="fixed rates")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--cold", action="store_true", help="load no wallet beforehand")
     parser.add_argument("--no-baseline", action="store_true")

@@ -36,7 +36,7 @@ export async function createPlayer() {
     },
     destroy() {
       const { gl } = vap;
-      vap.destroy();
+      if (vap.options) vap.destroy();
       gl?.getExtension("WEBGL_lose_context")?.loseContext();
     },
   };

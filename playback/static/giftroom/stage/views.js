@@ -98,8 +98,9 @@ export class Views {
     const avatar = element("span", "avatar");
     const name = sender?.name.trim() ?? "?";
     avatar.dataset.initial = /\P{M}\p{M}?/u.exec(name)?.[0] ?? "";
-    const hue = [...(sender?.id ?? "")].reduce((sum, one) => sum * 31 + one.charCodeAt(0), 0);
-    avatar.style.setProperty("--hue", String(hue % 360));
+    const codes = [...(sender?.id ?? "")].map((character) => character.charCodeAt(0));
+    const hue = codes.reduce((sum, code) => ((sum + code) * 137) % 360, 0);
+    avatar.style.setProperty("--hue", String(hue));
     if (sender?.avatar) avatar.append(image("", sender.avatar));
     return avatar;
   }
