@@ -1,10 +1,12 @@
 """Admits a socket to a room, and greets it."""
 
+import asyncio
 from typing import Any
 from urllib.parse import parse_qs
 
 from channels.consumer import get_handler_name
 from channels.generic.websocket import AsyncWebsocketConsumer
+from redis import RedisError
 
 from gifts import overlays, tokens
 from gifts.directory import directory
@@ -22,6 +24,7 @@ from wallet.online.deadline import within_deadline
 from wallet.refusals import Code, Refusal
 
 SUBPROTOCOL = "giftroom.v1"
+RESUME_PATIENCE_S = 5
 
 _CLOSE_CODES = {
     Code.UNAUTHENTICATED: CloseCode.UNAUTHENTICATED,
@@ -53,7 +56,11 @@ class RoomConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         self.conversation = Conversation(self.outlet, room.id, self.viewer)
         if self.viewer and not self.viewer.watch_only:
             balances.follow(self.viewer.id, self.outlet)
-        await self._greet(room, seat, self.conversation.terms)
+        try:
+            async with asyncio.timeout(RESUME_PATIENCE_S):
+                await self._greet(room, seat, self.conversation.terms)
+        except (RedisError, TimeoutError):
+            self.outlet.close(CloseCode.UNAVAILABLE, Code.UNAVAILABLE)
 
     async def disconnect(self, code: int) -> None:
         self.outlet.discard()

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import msgspec
 from redis import RedisError
@@ -51,9 +51,10 @@ class Hub:
         room.joining += 1
         try:
             if room.lags_behind(last_seen):
-                with suppress(RedisError, TimeoutError):
-                    await asyncio.wait_for(self._catch_up(room, last_seen), 1)
                 self._wake([room.id])
+                # Without the bus a newcomer may still come in, but a resume would lose its place.
+                with nullcontext() if last_seen else suppress(RedisError, TimeoutError):
+                    await asyncio.wait_for(self._catch_up(room, last_seen), 1)
             room.add(outlet, seat)
         finally:
             room.joining -= 1

@@ -22,29 +22,30 @@ class CloseCode(IntEnum):
 
 
 class Outlet:
-    __slots__ = ("_behind_since", "_close", "_frames", "_send", "is_closed")
+    __slots__ = ("_close", "_frames", "_is_writing", "_send", "is_closed")
 
     def __init__(
         self, send: Callable[[str], Awaitable[None]], close: Callable[[int, str], Awaitable[None]]
     ) -> None:
         self._send = send
         self._close = close
-        self._frames: deque[str] = deque()
-        # None while nothing waits. Until `open`, frames only queue.
-        self._behind_since: float | None = time.monotonic()
+        self._frames: deque[tuple[float, str]] = deque()  # each with when it came
+        self._is_writing = True  # so that frames only queue until `open`
         self.is_closed = False
 
     def open(self, first_frames: Sequence[str]) -> None:
-        self._frames.extendleft(reversed(first_frames))
-        self._start_writing()
+        self._frames.extendleft((time.monotonic(), frame) for frame in reversed(first_frames))
+        in_background(self._write())
 
     def deliver(self, frame: str) -> None:
         if self.is_closed:
             return
-        self._frames.append(frame)
-        if self._behind_since is None:
-            self._start_writing()
-        elif time.monotonic() - self._behind_since > MAX_BEHIND_S:
+        now_s = time.monotonic()
+        self._frames.append((now_s, frame))
+        if not self._is_writing:
+            self._is_writing = True
+            in_background(self._write())
+        elif now_s - self._frames[0][0] > MAX_BEHIND_S:
             self.close(CloseCode.TOO_SLOW, "too slow")
 
     def close(self, code: CloseCode, reason: str) -> None:
@@ -57,12 +58,8 @@ class Outlet:
         self.is_closed = True
         self._frames.clear()
 
-    def _start_writing(self) -> None:
-        self._behind_since = time.monotonic()
-        in_background(self._write())
-
     async def _write(self) -> None:
         """Its own task, since sending waits while the viewer's connection is full."""
         while self._frames and not self.is_closed:
-            await self._send(self._frames.popleft())
-        self._behind_since = None
+            await self._send(self._frames.popleft()[1])
+        self._is_writing = False

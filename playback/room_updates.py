@@ -3,11 +3,14 @@
 import asyncio
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 
 from gifts.audience import Census
 from gifts.directory import directory
+from playback.background import in_background
+from playback.outlet import CloseCode
 from playback.watched_room import WatchedRoom
-from wallet.outages import OutageLog
+from wallet.outages import Outage, OutageLog
 
 logger = logging.getLogger(__name__)
 
@@ -20,6 +23,7 @@ class RoomUpdates:
         self._rooms = rooms
         self._recounted: set[str] = set()
         self._stale: set[str] = set()
+        self._looking_up: set[str] = set()
 
     async def run(self) -> None:
         await asyncio.gather(self._count(), self._tell())
@@ -54,6 +58,22 @@ class RoomUpdates:
                 revision = directory.revision
                 self._stale.update(self._rooms)
             stale = [self._rooms[room_id] for room_id in self._rooms.keys() & self._stale]
-            self._stale = {
-                room.id for room in stale if not room.update(directory.known(room.id) or room.row)
-            }
+            self._stale = {room.id for room in stale if not self._update(room)}
+
+    def _update(self, room: WatchedRoom) -> bool:
+        if row := directory.known(room.id):
+            return room.update(row)
+        # The directory forgets rooms after an outage, and follows only those that it holds.
+        if room.id not in self._looking_up:
+            self._looking_up.add(room.id)
+            in_background(self._look_up(room))
+        room.update(room.row)
+        return False
+
+    async def _look_up(self, room: WatchedRoom) -> None:
+        try:
+            with suppress(Outage):
+                if await directory.room(room.id) is None:
+                    room.close(CloseCode.NOT_FOUND, "not_found")
+        finally:
+            self._looking_up.remove(room.id)

@@ -75,6 +75,10 @@ class WatchedRoom:
         self.viewers.discard(outlet)
         self._others.pop(outlet, None)
 
+    def close(self, code: CloseCode, reason: str) -> None:
+        for outlet in (*self.viewers, *self._others):
+            outlet.close(code, reason)
+
     def play(self, page: Page) -> None:
         self.cursor = page.end
         if not page.events:

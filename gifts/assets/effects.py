@@ -24,6 +24,14 @@ MAX_DURATION_MS = 30_000
 MAX_PIXELS = 4096
 
 _ZIP = b"PK\x03\x04"
+_UNREADABLE = (
+    ValueError,
+    RecursionError,
+    msgspec.DecodeError,
+    DecodeError,
+    struct.error,
+    zlib.error,
+)
 
 Pixels = Annotated[float, Meta(gt=0, le=MAX_PIXELS)]
 Rate = Annotated[float, Meta(ge=1, le=240)]
@@ -45,7 +53,7 @@ def read_effect(content: bytes, extension: str) -> Effect:
     name, read = _READERS[extension]
     try:
         effect = read(content)
-    except (ValueError, RecursionError, DecodeError, struct.error, zlib.error) as error:
+    except _UNREADABLE as error:
         raise ValidationError(f"This is not a valid {name} file: {error}") from None
     if effect.duration_ms is not None and not 0 < effect.duration_ms <= MAX_DURATION_MS:
         raise ValidationError(
@@ -80,7 +88,7 @@ def _read_lottie(content: bytes) -> Effect:
     linked += [font.f_path for font in lottie.fonts.get("list", []) if font.f_path]
     if linked:
         raise ValidationError(
-            f"It needs the file {linked[0][:80]}. Export it with images and glyphs included."
+            f"It needs the file {linked[0][:80]!a}. Export it with images and glyphs included."
         )
     compact = json.dumps(document, separators=(",", ":"), allow_nan=False).encode()
     if len(compact) > MAX_BYTES:

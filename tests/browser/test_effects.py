@@ -60,7 +60,7 @@ def test_broken_effects_fall_back_and_free_the_lane(platform, new_page, embed, p
     page = new_page()
     gifts = [gift_with("missing", "svga", b"1"), gift_with("stalled", "lottie", b"2")]
     gifts += [gift_with(form, form, form.encode()) for form in effects.FILES]
-    gifts += [gift_with("no-video", "vap", effects.vap().replace(b"moov", b"free"))]
+    gifts += [gift_with("no-video", "vap", effects.vap().removeprefix(effects.plain_video()))]
     page.wait_for_timeout(300)
     embed(patron, page)
     for gift in gifts:

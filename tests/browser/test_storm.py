@@ -14,6 +14,7 @@ def test_a_storm_loses_no_top_tier_gift_and_leaves_nothing_behind(
     platform, new_page, embed, viewer, room
 ):
     def storm():
+        fans = [platform.new_viewer(coins=10**6) for _ in range(40)]
         gifts = ["rocket"] * 14 + ["heart", "rose", "lollipop", "star", "heart"] * 120
         sends = list(zip(cycle(fans), gifts))
 
@@ -30,7 +31,6 @@ def test_a_storm_loses_no_top_tier_gift_and_leaves_nothing_behind(
         return memory.read()
 
     sent, seen = Counter(), Counter()
-    fans = [platform.new_viewer(coins=10**6) for _ in range(40)]
     page = new_page()
     page.clock.install()
     embed(viewer, page)
@@ -38,9 +38,10 @@ def test_a_storm_loses_no_top_tier_gift_and_leaves_nothing_behind(
     page.add_script_tag(path=INSTRUMENTS)
     page.locator(".stage").evaluate("(stage) => watchTopTier(stage)")
     memory = Memory(page)
-    first, *_, last = [storm() for _ in range(3)]
+    first, *_, last = [storm() for _ in range(5)]
 
     assert seen == sent
-    assert last["nodes"] <= first["nodes"] + 10
+    # Images that the browser still caches count as nodes. One storm makes several times as many.
+    assert last["nodes"] <= first["nodes"] + 250
     assert last["listeners"] <= first["listeners"] + 2
     assert last["heap"] < first["heap"] + 500_000

@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 
-from tests.client import at_once, eventually, problem, unique
+from tests.client import at_once, close_code, eventually, problem, unique
 from tests.faults.arena import PRICE, ROOMS
 from wallet.transfers import bucket_of
 
@@ -81,6 +81,18 @@ def test_a_room_plays_on_after_the_bus_has_restarted(arena):
 
         assert socket.gifts(1)[0]["id"] == order["id"]
         assert socket.last["epoch"] != socket.hello["epoch"]
+
+
+def test_a_resume_keeps_its_place_while_the_bus_is_frozen(arena):
+    viewer, room = viewer_on(arena, 1), arena.platform.new_room()
+    with viewer.watch(room) as socket:
+        pass
+    order = viewer.send(room, "rose").json()
+    with arena.frozen("bus-redis"):
+        assert close_code(viewer.watch(room, socket.last)) == 4503
+
+    with viewer.watch(room, socket.last) as again:
+        assert again.gifts(1)[0]["id"] == order["id"]
 
 
 def test_with_both_stores_down_a_process_is_alive_but_not_ready(arena):

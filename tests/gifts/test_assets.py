@@ -73,7 +73,7 @@ def test_a_lottie_file_is_the_same_however_it_was_saved(saved):
         (b"PK\x03\x04", "svga", "SVGA 1"),
         (zlib.compress(bytes(40 * 2**20)), "svga", "unpacks to more than"),
         (effects.svga(frames=1000), "svga", "33333 ms"),
-        (effects.lottie(assets=[{"p": "img_0.png"}]), "json", "needs the file img_0.png"),
+        (effects.lottie(assets=[{"p": "img_0.png"}]), "json", "needs the file 'img_0.png'"),
         (effects.lottie(fonts={"list": [{"fPath": "//a/b.js"}]}), "json", "needs the file"),
         (effects.lottie(fr=0), "json", r"\$.fr"),
         (effects.lottie(op=0), "json", "lasts 0 ms"),

@@ -24,7 +24,7 @@ async function opened(token) {
     }
   };
   let issued = 0;
-  const credential = new Credential(token ?? (() => `token${++issued}`));
+  const credential = new Credential(token ?? (() => `token${++issued}`), clock);
   const url = new URL("ws://127.0.0.1/ws/v1/rooms/lobby");
   const connection = new Connection({ url, credential, clock, onFrame() {}, onStatus() {} });
   connection.open();
@@ -81,4 +81,11 @@ test("a room that does not exist is not tried again", async () => {
   connection.open();
   await clock.pass(60_000);
   assert.deepEqual([connection.status, sockets.length], ["closed", 1]);
+});
+
+test("a token that never comes is asked for again", async () => {
+  let asked = 0;
+  const { clock, sockets } = await opened(() => (asked++ ? "late" : new Promise(() => {})));
+  await clock.pass(9500);
+  assert.deepEqual(sockets[0].protocols, ["giftroom.v1", "bearer.late"]);
 });

@@ -94,3 +94,17 @@ test("after 30 seconds without an answer it says what it knows, and stops", asyn
   ]);
   assert.equal(clock.pending, 0);
 });
+
+for (const [code, status, told] of [
+  ["unauthenticated", 401, "outcome_unknown"],
+  ["unavailable", 404, "outcome_unknown"],
+  ["insufficient_balance", 402, "insufficient_balance"],
+]) {
+  test(`after a lost answer, a ${status} is told as ${told}`, async () => {
+    const failures = [new ApiError("outcome_unknown"), new ApiError(code, status)];
+    const { clock, sender, refusals } = senderTo((number) => failures[number - 1]);
+    sender.tap(HEART, {});
+    await clock.pass(5000);
+    assert.deepEqual(refusals, [[1, told]]);
+  });
+}

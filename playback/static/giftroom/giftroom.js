@@ -49,7 +49,7 @@ export class Room extends EventTarget {
   constructor({ room, token, stage, server: address, language, motion }) {
     super();
     const server = new URL(address ?? new URL(import.meta.url).origin);
-    const credential = new Credential(token);
+    const credential = new Credential(token, clock);
     const path = `rooms/${encodeURIComponent(room)}`;
     const words = wordsFor(language || document.documentElement.lang || navigator.language);
     const api = new Api(server, credential);
@@ -74,6 +74,7 @@ export class Room extends EventTarget {
       onSent: (request, order) => this.#sent(request, order),
       onRefused: ({ gift, quantity }, code) => this.#refused(gift.id, quantity, code),
     });
+    // Gifts need their names, so the socket waits for the first try.
     catalogue.load().then(() => this.#start());
   }
 

@@ -31,9 +31,9 @@ export class Catalogue {
 
   /** @param {string} version */
   follow(version) {
-    const hasChanged = this.#version !== null && this.#version !== version;
+    // The first version too, which may be newer than what was loaded before it.
+    if (this.#version !== version) this.#timer.set(Math.random() * SPREAD_MS, () => this.load());
     this.#version = version;
-    if (hasChanged) this.#timer.set(Math.random() * SPREAD_MS, () => this.load());
   }
 
   /** Never fails: it tries again by itself. */
@@ -46,7 +46,9 @@ export class Catalogue {
       return;
     }
     this.#failures = 0;
-    this.onSale = page.results.map((gift) => this.#withWholeUrls(gift));
+    const onSale = page.results.map((gift) => this.#withWholeUrls(gift));
+    if (JSON.stringify(onSale) === JSON.stringify(this.onSale)) return;
+    this.onSale = onSale;
     for (const gift of this.onSale) this.#known.set(gift.id, gift);
     this.#options.onChange();
   }

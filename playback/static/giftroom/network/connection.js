@@ -154,8 +154,6 @@ export class Connection {
   }
 
   #retry() {
-    // A token that never came must not hold up the next attempt too.
-    if (!this.#socket) this.#options.credential.discard();
     // A server that greets and hangs up at once has not recovered.
     if (this.#options.clock.now() - this.#liveSince >= STEADY_MS) this.#failures = 0;
     this.#liveSince = Infinity;

@@ -12,6 +12,14 @@ const MOST_WAITING = 20;
 /** A viewer would not expect a charge this long after the tap. */
 const GIVE_UP_MS = 30_000;
 const LONGEST_BACKOFF_MS = 4000;
+/** The server says these only after it has found no charge under the key. */
+const PROOFS_OF_NO_CHARGE = [
+  "amount_too_large",
+  "insufficient_balance",
+  "order_voided",
+  "price_changed",
+  "room_paused",
+];
 
 /**
  * @typedef {{quantity?: number, anonymous?: boolean, to?: string}} SendOptions
@@ -25,6 +33,7 @@ const LONGEST_BACKOFF_MS = 4000;
  * @property {Combo} combo
  * @property {number} since
  * @property {number} tries
+ * @property {boolean} [mayBeCharged]
  */
 
 /** `crypto.randomUUID` is missing from pages without TLS. */
@@ -113,7 +122,7 @@ export class Sender {
     const gapMs = 60_000 / (sends_per_minute * RATE_SHARE);
     let waitMs = this.#restedAt - now - (Math.min(BURST, sends_per_minute) - 1) * gapMs;
     if (now - request.since > GIVE_UP_MS) {
-      this.#refuse(request, request.tries ? "outcome_unknown" : "unavailable");
+      this.#refuse(request, "unavailable");
       waitMs = 0;
     } else if (waitMs <= 0) {
       this.#restedAt = Math.max(this.#restedAt, now) + gapMs;
@@ -138,6 +147,7 @@ export class Sender {
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
       if (error.isWorthRepeating) {
+        request.mayBeCharged ||= error.status !== 429;
         return error.retryAfterMs + backoffMs(request.tries - 1, LONGEST_BACKOFF_MS);
       }
       this.#refuse(request, error.code);
@@ -150,6 +160,7 @@ export class Sender {
     this.#queue.shift();
     // A bubble never counts down, so the next tap starts another.
     request.combo.tappedAt = -Infinity;
-    this.#options.onRefused(request, code);
+    const isInDoubt = request.mayBeCharged && !PROOFS_OF_NO_CHARGE.includes(code);
+    this.#options.onRefused(request, isInDoubt ? "outcome_unknown" : code);
   }
 }
