@@ -29,4 +29,5 @@ benchmark: setup
 	$(BIN)/python -m benchmarks.send $(ARGS)
 
 benchmark-playback: setup
+	$(BIN)/python -m benchmarks.stream
 	$(BIN)/python -m benchmarks.playback $(ARGS)

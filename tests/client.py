@@ -125,6 +125,10 @@ class Platform(Caller):
             self.top_up(user, coins).raise_for_status()
         return Viewer(self.http, self.token(user, **claims), user)
 
+    def metric(self, series):
+        lines = self.get(f"{self.stack['url']}/metrics").raise_for_status().text.splitlines()
+        return sum(float(line.split()[-1]) for line in lines if line.startswith(f"{series} "))
+
     def refund(self, order_id, reason="asked for it"):
         return self.post(f"orders/{order_id}/refund", {"reason": reason})
 

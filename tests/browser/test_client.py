@@ -147,3 +147,31 @@ def test_the_overlay_is_transparent_and_goes_blank_when_revoked(platform, new_pa
 
     platform.call("DELETE", f"rooms/{room}/overlay")
     expect(page.locator(".stage")).to_have_count(0)
+
+
+def test_the_clients_telemetry_reaches_prometheus(platform, new_page, embed, viewer, room):
+    def read():
+        return {name: platform.metric(f"giftroom_client_{name}") for name in expected}
+
+    expected = {
+        'renders_total{format="svg",outcome="played"}': 1,
+        'drops_total{reason="hidden",tier="mid"}': 1,
+        "combo_gifts_total": 4,
+        "combo_updates_total": 1,
+        "fullscreen_wait_seconds_count": 1,
+        "memory_growth_bytes_count": 1,
+    }
+    before, page, fan = read(), new_page(), platform.new_viewer(coins=2000)
+    page.clock.install()
+    embed(viewer, page)
+    fan.send(room, "heart", 4)
+    fan.send(room, "rocket")
+    expect(page.locator(".effect > img")).to_be_visible()
+    expect(page.locator(".play")).to_have_count(0, timeout=10_000)
+    page.evaluate(HIDE, True)
+    page.evaluate("room.addEventListener('gifts', () => { window.hasCome = true })")
+    fan.send(room, "star")
+    page.wait_for_function("window.hasCome")
+    page.clock.run_for(15_000)
+
+    eventually(lambda: {name: now - before[name] for name, now in read().items()} == expected)

@@ -9,6 +9,8 @@ from tests import effects
 from tests.browser.chromium import Memory
 from tests.client import eventually
 
+# The slowest to come: it starts WebGL in software.
+PRELOADED = "window.Vap?.canWebGL()"
 WHITE = "document.body.style.background = 'white'"
 
 
@@ -30,6 +32,7 @@ def test_an_effect_plays_twice_on_one_player_and_leaves(
 ):
     page = embed(patron)
     page.evaluate(WHITE)
+    page.wait_for_function(PRELOADED)
     players = []
     for _ in range(2):
         patron.send(room, gifts_with_effects[name]).raise_for_status()
@@ -77,14 +80,19 @@ def test_broken_effects_fall_back_and_free_the_lane(platform, new_page, embed, p
 
 
 def test_a_video_that_stops_moving_gives_way_to_the_fallback(
-    embed, patron, room, gifts_with_effects
+    platform, embed, patron, room, gifts_with_effects
 ):
+    [vap] = [g for g in platform.everything("gifts") if g["id"] == gifts_with_effects["vap"]]
+    gift = platform.new_gift(1000, "fullscreen", effect={**vap["effect"], "duration_ms": 30_000})
     page = embed(patron)
-    page.evaluate("document.addEventListener('timeupdate', (e) => e.target.pause(), true)")
-    page.evaluate("setTimeout = ((real) => (f, ms) => real(f, ms === 1000 ? 400 : ms))(setTimeout)")
-    patron.send(room, gifts_with_effects["vap"])
+    page.wait_for_function("(id) => room.gifts.some((gift) => gift.id === id)", arg=gift)
+    page.wait_for_function(PRELOADED)
+    patron.send(room, gift)
+    page.wait_for_function("document.querySelector('video')?.currentTime > 0")
+    page.evaluate("document.querySelector('video').pause()")
 
     expect(page.locator(".fallback")).to_be_visible()
+    expect(page.locator(".play")).to_have_count(0)
 
 
 def test_reduced_motion_gets_a_still_card_and_downloads_no_effect(new_page, embed, patron, room):
@@ -131,6 +139,7 @@ def test_players_leak_nothing_and_outlast_the_limit_on_webgl(
 ):
     page = embed(patron)
     page.evaluate("(ids) => { window.ids = ids }", list(gifts_with_effects.values()))
+    page.wait_for_function(PRELOADED)
     memory = Memory(page)
     page.evaluate(PLAY_MANY, [live.url, 5])
     before = memory.read()

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from gifts.assets.effects import read_effect
 from gifts.assets.images import read_icon
+from gifts.assets.store import public_url
 from tests import effects
 from tests.client import eventually, unique
 
@@ -46,6 +47,12 @@ def test_an_effect_of_the_largest_size_is_stored_and_a_larger_one_refused(platfo
     assert platform.http.get(url).content == largest
     assert platform.http.get(url.replace(".mp4", ".png")).status_code == 404
     platform.put(f"gifts/{gift}", {"name": "x", "price": 1, "lane": "combo", "active": False})
+
+
+def test_only_uploads_move_to_the_cdn(settings):
+    settings.ASSET_ORIGIN = "https://cdn.example.com"
+    assert public_url("/assets/a.png") == "https://cdn.example.com/assets/a.png"
+    assert public_url("/static/a.png") == "/static/a.png"
 
 
 def test_an_svg_needs_its_duration(staff):

@@ -1,8 +1,12 @@
 import assert from "node:assert/strict";
+import { webcrypto } from "node:crypto";
 import { test } from "node:test";
 import { ApiError } from "../../playback/static/giftroom/network/api.js";
 import { Sender } from "../../playback/static/giftroom/network/sender.js";
 import { FakeClock } from "./rehearsal.js";
+
+// Node.js 18, which Debian 12 has, lacks the global.
+globalThis.crypto ??= webcrypto;
 
 const HEART = { id: "heart", price: 1, currency: "diamond" };
 const ROCKET = { id: "rocket", price: 4000, currency: "diamond" };

@@ -1,4 +1,3 @@
-import re
 import socket as tcp
 import time
 
@@ -70,9 +69,7 @@ def test_a_slow_viewer_is_closed_and_resumes_while_others_keep_up(platform, room
 
 def test_telemetry_reaches_prometheus_once_and_only_under_known_labels(platform, viewer, room):
     def missing():
-        metrics = platform.get(f"{platform.stack['url']}/metrics").text
-        found = re.search(r'client_renders_total\{format="vap",outcome="missing"\} (\S+)', metrics)
-        return float(found[1]) if found else 0
+        return platform.metric('giftroom_client_renders_total{format="vap",outcome="missing"}')
 
     before, renders = missing(), {"format": "vap", "outcome": "missing", "count": 3}
     with viewer.watch(room) as socket:

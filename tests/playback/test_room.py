@@ -1,5 +1,6 @@
 """What a socket learns besides gifts, and the streamer's ways to watch."""
 
+import re
 import time
 from contextlib import ExitStack
 
@@ -116,3 +117,14 @@ def test_an_overlay_address_that_is_replaced_or_revoked_stops_working(platform, 
 @pytest.mark.parametrize("key", ["gro_", "gro_a.%", "gro_a._w", "gro_a.bG9iYnk"])
 def test_a_made_up_overlay_key_is_refused(platform, key):
     assert problem(Viewer(platform.http, key, None).get("gifts")) == (401, "unauthenticated")
+
+
+def test_staff_issue_and_revoke_an_overlay_address(platform, staff, room):
+    def act(action):
+        staff.post("gifts/room/", action=action, _selected_action=room)
+        return staff.http.get("gifts/room/").text
+
+    overlay = Viewer(platform.http, re.search(r"#(gro_[\w.-]+)", act("issue_overlay"))[1], None)
+    assert overlay.get("gifts").is_success
+    act("revoke_overlay")
+    eventually(lambda: overlay.get("gifts").status_code == 401)
