@@ -99,6 +99,9 @@ class Rig:
         last = "(SELECT COALESCE(MAX(seq), 0) FROM giftroom_shard{}.wallet_entry)"
         return int(self.query(f"SELECT {last.format(0)} + {last.format(1)}")[0][0])
 
+    def rows_scanned(self):
+        return int(self.query("SHOW GLOBAL STATUS LIKE 'Handler_read_rnd_next'")[0][1])
+
     def journal_prefixes(self):
         states = [
             self.query("SELECT name, epoch FROM wallet_shardstate", f"giftroom_shard{n}")

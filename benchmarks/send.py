@@ -31,9 +31,11 @@ def measure(name, port, requests, window, **load):
 def measure_giftroom(rig, name, seconds, **load):
     prefixes = rig.journal_prefixes()
     window = Window(seconds, rig.confirmed, lambda: rig.drain_lag_s(prefixes))
-    confirmed, cpu = rig.confirmed(), rig.cpu_seconds()
+    confirmed, cpu, scanned = rig.confirmed(), rig.cpu_seconds(), rig.rows_scanned()
     tally = measure(name, rig.stack.port, rig.sends(), window, **load)
     cpu = rig.cpu_seconds() - cpu
+    # The optimiser goes wrong only on a table that is growing fast, so no test would see it.
+    assert rig.rows_scanned() - scanned < 5 * tally.answered, "some query scans a whole table"
     rig.audit()
     assert rig.journal_prefixes() == prefixes, "an epoch ended during the run"
     assert rig.confirmed() - confirmed >= tally.statuses[201], "an acknowledged gift is missing"

@@ -5,12 +5,13 @@ from wallet.books.keys import SELECT_TRANSFERS, from_row
 from wallet.models import Entry
 from wallet.transfers import Transfer
 
-_AFTER = f"{SELECT_TRANSFERS} WHERE seq > %s ORDER BY seq LIMIT %s"
+# With statistics from when the table was small, MariaDB would scan and sort all of it.
+_BETWEEN = f"{SELECT_TRANSFERS} FORCE INDEX (PRIMARY) WHERE seq BETWEEN %s AND %s ORDER BY seq"
 
 
 def entries_after(shard: str, seq: int, limit: int) -> list[Transfer]:
     """Their numbers are `seq + 1`, `seq + 2` and so on, without a hole."""
-    return [from_row(row) for row in bulk.select(shard, _AFTER, seq, limit)]
+    return [from_row(row) for row in bulk.select(shard, _BETWEEN, seq + 1, seq + limit)]
 
 
 def last_seq_before(shard: str, booked_ms: int) -> int:

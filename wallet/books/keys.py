@@ -25,7 +25,7 @@ TRANSFER_COLUMNS = (
     "details", "answered_balance", "journaled", "voided",
 )  # fmt: skip
 SELECT_TRANSFERS = f"SELECT `{'`, `'.join(TRANSFER_COLUMNS)}` FROM wallet_entry"  # noqa: S608
-_BY_KEY = f"{SELECT_TRANSFERS} WHERE `key` IN %s"
+_BY_KEY = f"{SELECT_TRANSFERS} FORCE INDEX (entry_by_key) WHERE `key` IN %s"
 
 
 def from_row(row: Sequence[Any]) -> Transfer:

@@ -38,7 +38,7 @@ class Snapshot(msgspec.Struct, array_like=True):
 def read_rows(shard: str, users: Collection[str]) -> list[WalletRow]:
     sql = (
         "SELECT `user`, currency, credited, spent, reclaimed, held "
-        "FROM wallet_wallet WHERE `user` IN %s"
+        "FROM wallet_wallet FORCE INDEX (PRIMARY) WHERE `user` IN %s"
     )
     return [WalletRow(*row) for row in bulk.select(shard, sql, tuple(users))]
 
