@@ -149,7 +149,7 @@ def test_the_overlay_is_transparent_and_goes_blank_when_revoked(platform, new_pa
     expect(page.locator(".stage")).to_have_count(0)
 
 
-def test_the_clients_telemetry_reaches_prometheus(platform, new_page, embed, viewer, room):
+def test_the_clients_telemetry_reaches_prometheus(platform, embed, viewer, room):
     def read():
         return {name: platform.metric(f"giftroom_client_{name}") for name in expected}
 
@@ -161,9 +161,7 @@ def test_the_clients_telemetry_reaches_prometheus(platform, new_page, embed, vie
         "fullscreen_wait_seconds_count": 1,
         "memory_growth_bytes_count": 1,
     }
-    before, page, fan = read(), new_page(), platform.new_viewer(coins=2000)
-    page.clock.install()
-    embed(viewer, page)
+    before, page, fan = read(), embed(viewer), platform.new_viewer(coins=2000)
     fan.send(room, "heart", 4)
     fan.send(room, "rocket")
     expect(page.locator(".effect > img")).to_be_visible()
@@ -172,6 +170,6 @@ def test_the_clients_telemetry_reaches_prometheus(platform, new_page, embed, vie
     page.evaluate("room.addEventListener('gifts', () => { window.hasCome = true })")
     fan.send(room, "star")
     page.wait_for_function("window.hasCome")
-    page.clock.run_for(15_000)
 
-    eventually(lambda: {name: now - before[name] for name, now in read().items()} == expected)
+    # In real time, since Playwright's clock hides the heap's size.
+    eventually(lambda: {name: now - before[name] for name, now in read().items()} == expected, 20)
