@@ -16,8 +16,12 @@ KEY_PREFIX = "gro_"
 
 
 class Overlay(NamedTuple):
-    room: str
+    """Sees what viewers see, and is not counted as one."""
+
     key_digest: str
+
+    def is_allowed_in(self, room: Room) -> bool:
+        return self.key_digest == room.overlay_digest
 
 
 def issue(room_id: str) -> str:
@@ -45,14 +49,14 @@ async def overlay_from(key: str) -> Overlay:
     room_id = ""
     with suppress(ValueError):
         room_id = urlsafe_base64_decode(key.partition(".")[2]).decode()
-    overlay = Overlay(room_id, digest_of(key))
-    if not await _is_current(overlay):
+    overlay = Overlay(digest_of(key))
+    if not await _is_current(overlay, room_id):
         await directory.refresh()  # another process may have issued it a moment ago
-        if not await _is_current(overlay):
+        if not await _is_current(overlay, room_id):
             raise unauthenticated("This overlay address is unknown or revoked.")
     return overlay
 
 
-async def _is_current(overlay: Overlay) -> bool:
-    room = await directory.room(overlay.room)
-    return room is not None and room.overlay_digest == overlay.key_digest
+async def _is_current(overlay: Overlay, room_id: str) -> bool:
+    room = await directory.room(room_id)
+    return room is not None and overlay.is_allowed_in(room)

@@ -19,7 +19,7 @@ from playback.frames import as_text
 from playback.hub import hub
 from playback.outlet import CloseCode, Outlet
 from playback.resuming import missed_frames
-from playback.seats import FeedSeat, OverlaySeat, Seat, ViewerSeat
+from playback.seats import FeedSeat, Seat, ViewerSeat
 from wallet.online.deadline import within_deadline
 from wallet.refusals import Code, Refusal
 
@@ -76,9 +76,9 @@ class RoomConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
 
     async def take_seat(self, credential: str) -> Seat:
         if credential.startswith(overlays.KEY_PREFIX):
-            return OverlaySeat((await overlays.overlay_from(credential)).key_digest)
+            return await overlays.overlay_from(credential)
         self.viewer = tokens.viewer_from(credential)
-        return ViewerSeat(self.viewer.id)
+        return ViewerSeat()
 
     async def _admit(self) -> tuple[Room, Seat]:
         seat = await self.take_seat(self._credential())

@@ -1,4 +1,4 @@
-"""Keeps the state and the audience of watched rooms current. An idle room costs nothing."""
+"""Keeps the state and the audience of watched rooms current."""
 
 import asyncio
 import logging

@@ -3,24 +3,14 @@
 from typing import NamedTuple
 
 from gifts.models import Room
+from gifts.overlays import Overlay
 from gifts.room_log import Page
 from playback.frames import GiftsFrame, as_text
 
 
-class ViewerSeat(NamedTuple):
-    user: str
-
+class ViewerSeat:
     def is_allowed_in(self, room: Room) -> bool:
         return True
-
-
-class OverlaySeat(NamedTuple):
-    """Sees what viewers see, and is not counted as one."""
-
-    key_digest: str
-
-    def is_allowed_in(self, room: Room) -> bool:
-        return self.key_digest == room.overlay_digest
 
 
 class FeedSeat(NamedTuple):
@@ -36,4 +26,4 @@ class FeedSeat(NamedTuple):
         return as_text(GiftsFrame(page.end.epoch, page.end.offset, events, []))
 
 
-Seat = ViewerSeat | OverlaySeat | FeedSeat
+Seat = ViewerSeat | Overlay | FeedSeat
