@@ -6,19 +6,23 @@ from typing import Any
 
 import django
 from celery import Celery
-from celery.signals import worker_init
+from celery.signals import setup_logging, worker_init
+from django.conf import settings
+from prometheus_client import start_http_server
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "giftroom.settings")
 django.setup()
 
 import gifts.tasks
+import ops.tasks
 import wallet.tasks
 from giftroom.checks import refuse_bad_setup
-from wallet.clock import ShardClock
+from wallet.clock import WorkerClock
 
 
-class Clock(ShardClock):
-    schedules = (*wallet.tasks.SCHEDULES, *gifts.tasks.SCHEDULES)
+class Clock(WorkerClock):
+    shard_schedules = (*wallet.tasks.SCHEDULES, *gifts.tasks.SCHEDULES, *ops.tasks.SHARD_SCHEDULES)
+    system_schedules = ops.tasks.SYSTEM_SCHEDULES
 
 
 app = Celery("giftroom")
@@ -32,4 +36,12 @@ app.set_default()
 @worker_init.connect
 def prepare_worker(**kwargs: Any) -> None:
     refuse_bad_setup()
+    if settings.WORKER_METRICS:
+        host, _, port = settings.WORKER_METRICS.rpartition(":")
+        start_http_server(int(port), host or "127.0.0.1")
     gc.freeze()
+
+
+@setup_logging.connect
+def keep_djangos_logging(**kwargs: Any) -> None:
+    """Celery sets up none of its own once this signal has a receiver."""

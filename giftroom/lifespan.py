@@ -7,6 +7,7 @@ import sys
 from giftroom.api.handler import Receive, Send
 from gifts import room_log
 from gifts.directory import directory
+from ops.load.pulse import report_pulse
 from playback.hub import hub
 from wallet.online.deadline import enforce_deadlines
 from wallet.online.link import connected
@@ -14,7 +15,8 @@ from wallet.online.link import connected
 
 async def lifespan(receive: Receive, send: Send) -> None:
     await receive()
-    loops = [*map(asyncio.create_task, (directory.follow(), hub.run(), enforce_deadlines()))]
+    duties = (directory.follow(), hub.run(), enforce_deadlines(), report_pulse())
+    loops = [*map(asyncio.create_task, duties)]
     async with connected():
         _tune_interpreter()
         await send({"type": "lifespan.startup.complete"})

@@ -1,6 +1,7 @@
 """Every setting comes from the environment. docs/configuration.md describes them."""
 
 import os
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +55,9 @@ def _database(url: str) -> dict[str, Any]:
 SECRET_KEY = env.str("SECRET_KEY", "")
 ALLOWED_HOSTS = _list("ALLOWED_HOSTS")
 DEMO = _switch("DEMO", default=False)
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _switch("HTTPS", default=True)
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _switch("HTTPS", default=True)
+SECURE_HSTS_SECONDS = 365 * 24 * 3600 if SECURE_SSL_REDIRECT else 0
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 JWT_SECRETS = _list("JWT_SECRETS")
 JWT_PUBLIC_KEYS = _list("JWT_PUBLIC_KEYS")
@@ -75,12 +78,19 @@ BACKLOG_LIMIT = env.int("BACKLOG_LIMIT", 1_000_000)
 DIRECT_SENDS_PER_S = env.int("DIRECT_SENDS_PER_S", 500)
 ASSET_ORIGIN = env.str("ASSET_ORIGIN", "").removesuffix("/")
 TELEMETRY_SAMPLE = env.float("TELEMETRY_SAMPLE", 1.0 if DEMO else 0.05)
+WORKER_METRICS = env.str("WORKER_METRICS", "")
+PROMETHEUS_URL = env.str("PROMETHEUS_URL", "").removesuffix("/")
+DATABASE_CPU_QUERY = env.str(
+    "DATABASE_CPU_QUERY",
+    '100 - 100 * avg by (instance) (rate(node_cpu_seconds_total{job="mysql",mode="idle"}[1m]))',
+)
 
 CACHES = {
     "default": {
         "BACKEND": "django_redis.cache.RedisCache",
         "LOCATION": BUS_REDIS_URL,
         "KEY_PREFIX": "giftroom",
+        "VERSION": 2,  # raise it when a mirrored model loses a field
         "TIMEOUT": 7 * 24 * 3600,
         "OPTIONS": {
             "SERIALIZER": "django_redis.serializers.json.JSONSerializer",
@@ -99,7 +109,6 @@ CELERY_TASK_IGNORE_RESULT = True
 # The wallet's clock runs on threads, and a process with threads must not fork.
 CELERY_WORKER_POOL = "threads"
 CELERY_WORKER_CONCURRENCY = 4
-CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 _reconcile_every_s = env.int("RECONCILE_EVERY_S", 3600)
 CELERY_BEAT_SCHEDULE = {
     "reconcile": {
@@ -115,12 +124,16 @@ INSTALLED_APPS = [
     "playback",
     "gifts",
     "wallet",
-    "django.contrib.admin",
+    "ops.apps.BackOfficeConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "axes",
+    "django_otp",
+    "django_otp.plugins.otp_static",
+    "django_otp.plugins.otp_totp",
     "django_prometheus",
     "drf_spectacular",
     "drf_spectacular_sidecar",
@@ -133,11 +146,14 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django_otp.middleware.OTPMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "axes.middleware.AxesMiddleware",
     "django_prometheus.middleware.PrometheusAfterMiddleware",
 ]
 ROOT_URLCONF = "giftroom.urls"
@@ -159,7 +175,26 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("MinimumLength", "CommonPassword")
 ]
-TIME_ZONE = "UTC"
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+]
+SESSION_COOKIE_AGE = 12 * 3600
+# By the pair, so that neither a stranger nor one colleague's typing locks everybody out.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True
+AXES_ENABLE_ADMIN = AXES_VERBOSE = False
+AXES_LOCKOUT_TEMPLATE = "office/locked_out.html"
+OTP_TOTP_ISSUER = "giftroom"
+
+TIME_ZONE = env.str("TIME_ZONE", "UTC")
+LANGUAGE_CODE = "en"
+LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
+LOCALE_PATHS = [ROOT / "giftroom" / "locale"]
+FORMAT_MODULE_PATH = "giftroom.formats"
 
 STATIC_URL = "/static/"
 PLAYERS_DIR = ROOT / "playback" / "players"
@@ -194,7 +229,8 @@ SPECTACULAR_SETTINGS = {
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {"json": {"()": "giftroom.logs.LogFormatter"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
+    "loggers": {"httpx": {"level": "WARNING"}},
     "root": {"handlers": ["stderr"], "level": "INFO"},
 }

@@ -4,8 +4,6 @@ from django.urls import URLPattern, URLResolver, include, path
 from django.views.generic import RedirectView, TemplateView
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
-admin.site.site_header = admin.site.site_title = "giftroom"
-
 urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("giftroom.api.urls")),
     path("api/schema", SpectacularAPIView.as_view(), name="schema"),

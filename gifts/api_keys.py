@@ -1,12 +1,16 @@
 """The keys with which the platform's servers call. Only a key's hash is stored."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from enum import StrEnum
 from hashlib import sha256
 
+from django.db import transaction
+
+from gifts import trail
 from gifts.directory import directory
 from gifts.models import ApiKey
 from gifts.tokens import new_api_key, unauthenticated
+from gifts.trail import Action
 
 
 class Scope(StrEnum):
@@ -16,8 +20,12 @@ class Scope(StrEnum):
     GRANTS = "grants"
     DEBITS = "debits"
     REFUNDS = "refunds"
+    LARGE_REFUNDS = "large_refunds"
     READ = "read"
     METRICS = "metrics"
+
+
+MONEY_SCOPES = (Scope.TOPUPS, Scope.GRANTS, Scope.DEBITS, Scope.REFUNDS, Scope.LARGE_REFUNDS)
 
 
 def digest_of(key: str) -> str:
@@ -25,10 +33,19 @@ def digest_of(key: str) -> str:
     return sha256(key.encode()).hexdigest()
 
 
-def create(name: str, scopes: Iterable[str]) -> str:
+@transaction.atomic
+def create(name: str, scopes: Sequence[str], *, actor: str) -> str:
     key = new_api_key()
     ApiKey(id=digest_of(key), name=name, scopes=list(scopes)).save()
+    trail.record(actor, Action.ADD, f"apikey:{name}", scopes=scopes)
     return key
+
+
+@transaction.atomic
+def revoke(key: ApiKey, *, actor: str) -> None:
+    key.revoked = True
+    key.save()
+    trail.record(actor, Action.CHANGE, f"apikey:{key.name}", changes={"revoked": [False, True]})
 
 
 async def server_from(key: str) -> ApiKey:

@@ -2,10 +2,14 @@
 
 import secrets
 from collections.abc import Collection, Mapping
+from typing import Any
 
 from gifts import metrics
-from gifts.bus import bus, script
+from gifts.bus import blocking_bus, bus, script
 from wallet.cache.protocol import pack
+
+TOTALS = "giftroom:viewers"
+MOST_WATCHED = 200
 
 _Reply = tuple[int, int, list[tuple[bytes, int]]]
 
@@ -33,4 +37,11 @@ class Census:
 
 
 async def viewers_in(room_id: str) -> int:
-    return int(await bus().zscore("giftroom:viewers", room_id) or 0)
+    return int(await bus().zscore(TOTALS, room_id) or 0)
+
+
+def most_watched(*, or_at_least: int) -> dict[str, int]:
+    """Viewers by room: of the `MOST_WATCHED`, and of all that have `or_at_least`."""
+    count = max(MOST_WATCHED, blocking_bus().zcount(TOTALS, or_at_least, "+inf"))
+    totals: Any = blocking_bus().zrevrange(TOTALS, 0, count - 1, withscores=True)
+    return {room.decode(): int(viewers) for room, viewers in totals}

@@ -7,7 +7,18 @@ import msgspec
 from django.core.cache import cache
 from django.db.models import Q
 
-from gifts.models import ApiKey, Currency, Gift, Policy, Revised, Revision, Room
+from gifts.models import (
+    ApiKey,
+    Currency,
+    Gift,
+    Policy,
+    Revised,
+    Revision,
+    Room,
+    SparedRooms,
+    Switch,
+)
+from gifts.switchboard import Switches, read_switches
 from wallet.outages import Outage
 
 NOTHING_YET = -1
@@ -27,6 +38,7 @@ class Changes(msgspec.Struct):
     revision: int
     rooms: list[Row] = []
     catalogue: Catalogue | None = None
+    switches: Switches | None = None
     api_keys: list[Row] | None = None
 
 
@@ -52,6 +64,9 @@ def since(revision: int, wanted_rooms: Collection[str]) -> Changes:
             "policy": Policy.objects.values().get(),
         }
         changes.catalogue = Catalogue(**spare["catalogue"])
+    if touched(Switch, SparedRooms):
+        changes.switches = read_switches()
+        spare["switches"] = msgspec.to_builtins(changes.switches)
     if touched(ApiKey):
         changes.api_keys = [dict(row) for row in ApiKey.objects.filter(revoked=False).values()]
     if spare:
@@ -59,9 +74,11 @@ def since(revision: int, wanted_rooms: Collection[str]) -> Changes:
     return changes
 
 
-def spare_room(room_id: str) -> tuple[Row, Catalogue]:
+def spare_room(room_id: str) -> tuple[Row, Catalogue, Switches]:
     """For a process that meets a room while the control database is down."""
-    spare = cache.get_many([f"room:{room_id}", "catalogue"]) or {}
-    if f"room:{room_id}" not in spare or "catalogue" not in spare:
+    keys = (f"room:{room_id}", "catalogue", "switches")
+    spare = cache.get_many(keys) or {}
+    if len(spare) < len(keys):
         raise Outage("The control database is out of reach, and the bus has no copy.")
-    return spare[f"room:{room_id}"], Catalogue(**spare["catalogue"])
+    room, catalogue, switches = map(spare.__getitem__, keys)
+    return room, Catalogue(**catalogue), msgspec.convert(switches, Switches)

@@ -11,9 +11,11 @@ from gifts import changes
 from gifts.changes import NOTHING_YET, Catalogue, Changes, Row
 from gifts.inputs import is_id
 from gifts.models import ApiKey, Currency, Gift, Policy, Room
+from gifts.switchboard import Switchboard, Switches
 from wallet.online.batching import Batcher
 from wallet.online.threads import threads_of
 from wallet.outages import OutageLog, is_outage
+from wallet.transfers import now_ms
 
 logger = logging.getLogger(__name__)
 
@@ -37,6 +39,7 @@ class Directory:
         self.catalogue_revision = 0
         self.gifts: dict[str, Gift] = {}
         self.policy = Policy()
+        self._switchboard = Switchboard(Switches(), now_ms())
         self._currencies: dict[str, Currency] = {}
         self._api_keys: dict[str, ApiKey] = {}
         self._rooms: OrderedDict[str, Room] = OrderedDict()
@@ -79,6 +82,12 @@ class Directory:
     def currency(self, code: str) -> Currency:
         return self._currencies.get(code, _DEFAULT_CURRENCY)
 
+    @property
+    def switchboard(self) -> Switchboard:
+        if (now := now_ms()) >= self._switchboard.valid_until_ms:
+            self._switchboard = Switchboard(self._switchboard.switches, now)
+        return self._switchboard
+
     async def _refresh(self, wanted: list[str]) -> list[None]:
         rooms = set(wanted) - {""}
         news = await threads_of(DEFAULT_DB_ALIAS).run(changes.since, self.revision, rooms)
@@ -94,6 +103,8 @@ class Directory:
                 self._take_room(row)
         if news.catalogue:
             self._take_catalogue(news.catalogue)
+        if news.switches:
+            self._switchboard = Switchboard(news.switches, now_ms())
         if news.api_keys is not None:
             self._api_keys = {row["id"]: ApiKey(**row) for row in news.api_keys}
 
@@ -112,9 +123,10 @@ class Directory:
         self.catalogue_loaded = True
 
     async def _use_spare(self, room_id: str) -> None:
-        row, catalogue = await asyncio.to_thread(changes.spare_room, room_id)
+        row, catalogue, switches = await asyncio.to_thread(changes.spare_room, room_id)
         if not self.catalogue_loaded:
             self._take_catalogue(catalogue)
+            self._switchboard = Switchboard(switches, now_ms())
         if room_id not in self._rooms:
             self._take_room(row)
             # The copy may be old, so everything is read afresh once the database is back.

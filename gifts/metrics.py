@@ -1,16 +1,22 @@
+from collections import defaultdict
 from functools import cache
 
 from prometheus_client import Gauge, Histogram
 
 viewers = Gauge("giftroom_viewers", "Viewers in all rooms.", multiprocess_mode="mostrecent")
 
-_sends = Histogram(
+SEND_BUCKETS_S = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.0)
+
+# For the admin's overview, which empties it. A room is never a label in Prometheus.
+sends_by_room: dict[str, int] = defaultdict(int)
+
+sends = Histogram(
     "giftroom_send_seconds",
     "Sends and how long they took, by outcome: accepted, replayed or an error code.",
     ["outcome"],
-    buckets=(0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2),
+    buckets=SEND_BUCKETS_S,
 )
-_with_outcome = cache(_sends.labels)
+_with_outcome = cache(sends.labels)
 
 
 def observe_send(outcome: str, seconds: float) -> None:

@@ -11,6 +11,7 @@ from gifts.inputs import Count, Id, Input, Positive, invalid
 from gifts.models import Gift, Room
 from gifts.room_limit import room_limit
 from gifts.room_log import Sender
+from gifts.switchboard import Pause, Switchboard
 from gifts.tokens import Viewer
 from wallet import refusals
 from wallet.books.direct import Spend
@@ -45,6 +46,7 @@ async def send_gift(viewer: Viewer, room_id: str, request: SendRequest, key: str
     try:
         receipt = await _send(viewer, room_id, request, key)
         outcome = "replayed" if receipt.replayed else "accepted"
+        metrics.sends_by_room[room_id] += 1
     except Refusal as refusal:
         outcome = refusal.code.value
         raise
@@ -74,7 +76,8 @@ async def _send(viewer: Viewer, room_id: str, request: SendRequest, key: str) ->
         content=_content(room, request),
         details=details,
     )
-    receipt = await _charge(order, room, _objection(room, gift, request))
+    switchboard = directory.switchboard
+    receipt = await _charge(order, room, switchboard, _objection(room, switchboard, gift, request))
     if receipt.status is not Status.VOIDED:
         # A replay is offered too: the first attempt may have been charged and never heard of it.
         details = decode_details(receipt.transfer.details) if receipt.replayed else details
@@ -83,14 +86,14 @@ async def _send(viewer: Viewer, room_id: str, request: SendRequest, key: str) ->
     return receipt
 
 
-async def _charge(order: Transfer, room: Room, objection: Refusal | None) -> Receipt:
+async def _charge(
+    order: Transfer, room: Room, switchboard: Switchboard, objection: Refusal | None
+) -> Receipt:
     """Even a send that is to be refused goes to the wallet, since it may be a repeat."""
     policy = directory.policy
     lease = None
     if objection is None:
-        own_limit = room.sends_per_second
-        limit = policy.sends_per_room_second if own_limit is None else own_limit
-        lease = await room_limit.admit(room.id, limit)
+        lease = await room_limit.admit(room.id, switchboard.sends_per_second(room, policy))
         if lease is None:
             objection = refusals.rate_limited("This room is taking all the gifts that it can.")
     try:
@@ -104,13 +107,16 @@ async def _charge(order: Transfer, room: Room, objection: Refusal | None) -> Rec
     return receipt
 
 
-def _objection(room: Room, gift: Gift, request: SendRequest) -> Refusal | None:
+def _objection(
+    room: Room, switchboard: Switchboard, gift: Gift, request: SendRequest
+) -> Refusal | None:
     if not gift.active:
         return Refusal(Code.NOT_FOUND, "This gift is no longer on sale.", field="gift")
     if request.to and request.to != room.streamer and request.to not in room.cohosts:
         return invalid("`to` must be the streamer or a co-host of this room.", "to")
-    if room.is_paused:
-        return Refusal(Code.ROOM_PAUSED, "Gifting is paused in this room.")
+    if pause := switchboard.pause_of(room, directory.policy):
+        why = " while the service is very busy" if pause is Pause.LOAD else ""
+        return Refusal(Code.ROOM_PAUSED, f"Gifting is paused in this room{why}.")
     if request.expected_price is not None and request.expected_price != gift.price:
         detail = f"The price is now {gift.price}."
         return Refusal(Code.PRICE_CHANGED, detail, field="expected_price")

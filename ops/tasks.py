@@ -1,10 +1,47 @@
 from celery import shared_task
 from django.db import close_old_connections
 
-from ops import reconciliation
+from ops.load import levels
+from ops.load.controller import Controller
+from ops.reports import reconciliation, turnover
+from ops.support import booking
+from wallet.clock import Schedule
+
+_controller = Controller()
 
 
 @shared_task
 def reconcile(full: bool = False) -> None:
     close_old_connections()
     reconciliation.reconcile(full=full)
+
+
+@shared_task
+def reconcile_on_request() -> None:
+    reconciliation.run_queued()
+
+
+@shared_task
+def control_level() -> None:
+    _controller.step()
+
+
+@shared_task
+def follow_level(shard: str) -> None:
+    levels.follow_level(shard)
+
+
+@shared_task
+def book_corrections(shard: str) -> bool:
+    return booking.book_next_steps(shard)
+
+
+@shared_task
+def add_up_turnover(shard: str) -> bool:
+    return turnover.add_up(shard)
+
+
+SHARD_SCHEDULES: list[Schedule] = [
+    [(book_corrections, 0.5), (follow_level, 1), (add_up_turnover, 2)]
+]
+SYSTEM_SCHEDULES: list[Schedule] = [[(control_level, 2)], [(reconcile_on_request, 1)]]

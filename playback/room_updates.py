@@ -51,11 +51,11 @@ class RoomUpdates:
                 self._recounted |= recounted
 
     async def _tell(self) -> None:
-        revision = directory.revision
+        told = (directory.revision, directory.switchboard)
         while True:
             await asyncio.sleep(TELL_EVERY_S)
-            if revision != directory.revision:
-                revision = directory.revision
+            if (current := (directory.revision, directory.switchboard)) != told:
+                told = current
                 self._stale.update(self._rooms)
             stale = [self._rooms[room_id] for room_id in self._rooms.keys() & self._stale]
             self._stale = {room.id for room in stale if not self._update(room)}

@@ -1,6 +1,6 @@
 """What a sample of clients report of their playback, as Prometheus metrics."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from msgspec import Meta
 from prometheus_client import Counter, Histogram
@@ -12,6 +12,9 @@ from gifts.inputs import Input
 Tally = Annotated[int, Meta(ge=0, le=100_000)]
 
 
+DropReason = Literal["busy", "overflow", "expired", "cleared", "hidden"]
+
+
 class Renders(Input):
     format: Format
     outcome: Literal["played", "missing", "corrupt", "stalled", "unsupported"]
@@ -20,7 +23,7 @@ class Renders(Input):
 
 class Drops(Input):
     tier: Literal["low", "mid", "top"]
-    reason: Literal["busy", "overflow", "expired", "cleared", "hidden"]
+    reason: DropReason
     count: Tally
 
 
@@ -34,7 +37,7 @@ class Report(Input, tag="telemetry", kw_only=True):
 
 
 _renders = Counter("giftroom_client_renders", "Plays of effects.", ["format", "outcome"])
-_drops = Counter("giftroom_client_drops", "Events that joined the summary.", ["tier", "reason"])
+dropped = Counter("giftroom_client_drops", "Events that joined the summary.", ["tier", "reason"])
 _combo_gifts = Counter("giftroom_client_combo_gifts", "Gifts that went into combo bubbles.")
 _combo_updates = Counter("giftroom_client_combo_updates", "Times that a bubble was drawn.")
 _waits = Histogram(
@@ -47,13 +50,16 @@ _memory_growth = Histogram(
     "How much a page's heap has grown since it joined.",
     buckets=[megabytes * 10**6 for megabytes in (1, 5, 10, 25, 50, 100, 250)],
 )
+# Prometheus sees no increase in a series that begins with its first drop.
+for _reason in get_args(DropReason):
+    dropped.labels("top", _reason)
 
 
 def record(report: Report) -> None:
     for renders in report.renders:
         _renders.labels(renders.format, renders.outcome).inc(renders.count)
     for drops in report.drops:
-        _drops.labels(drops.tier, drops.reason).inc(drops.count)
+        dropped.labels(drops.tier, drops.reason).inc(drops.count)
     _combo_gifts.inc(report.combo_gifts)
     _combo_updates.inc(report.combo_updates)
     for wait_ms in report.waits_ms:

@@ -5,8 +5,9 @@ import time
 import msgspec
 
 from gifts.directory import directory
-from gifts.models import Room
+from gifts.models import Level, Room, Switch
 from gifts.room_log import Cursor, Page
+from gifts.switchboard import Pause
 from playback.frames import as_text
 from playback.outlet import CloseCode, Outlet
 from playback.pacing import Pacer
@@ -21,17 +22,25 @@ class RoomState(msgspec.Struct):
     title: str
     streamer: str
     paused: bool
+    paused_by: Pause | None
+    reduced_effects: bool
+    level: Level
     catalogue_version: str
     most_per_send: int
     sends_per_minute: int
 
     @classmethod
     def of(cls, room: Room) -> "RoomState":
+        switchboard = directory.switchboard
+        pause = switchboard.pause_of(room, directory.policy)
         return cls(
             id=room.id,
             title=room.title,
             streamer=room.streamer,
-            paused=room.is_paused,
+            paused=pause is not None,
+            paused_by=pause,
+            reduced_effects=switchboard.has(room, Switch.Kind.REDUCE_EFFECTS),
+            level=switchboard.level,
             catalogue_version=str(directory.catalogue_revision),
             most_per_send=directory.policy.most_per_send,
             sends_per_minute=directory.policy.sends_per_user_minute,

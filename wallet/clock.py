@@ -1,4 +1,4 @@
-"""Runs each shard's tasks by the worker's own clock, so that a dead broker stops none of them."""
+"""Runs tasks by the worker's own clock, so that a dead broker stops none of them."""
 
 import logging
 import threading
@@ -18,31 +18,32 @@ logger = logging.getLogger(__name__)
 Schedule = Sequence[tuple[Any, float]]
 
 
-class ShardClock(bootsteps.StartStopStep):
+class WorkerClock(bootsteps.StartStopStep):
     """A thread for each schedule and shard: a sick shard holds up no other, no chore the drain.
 
-    A task takes the shard's name, and returns True if it has more to do at once.
+    A shard's task takes the shard's name. A task returns True if it has more to do at once.
     """
 
-    schedules: Sequence[Schedule] = ()
+    shard_schedules: Sequence[Schedule] = ()
+    system_schedules: Sequence[Schedule] = ()
 
     def start(self, parent: Any) -> None:
         self.stopping = threading.Event()
-        for shard in settings.SHARDS:
-            for schedule in self.schedules:
-                threading.Thread(target=self._run, args=(shard, schedule), daemon=True).start()
+        per_shard = [(s, shard) for s in self.shard_schedules for shard in settings.SHARDS]
+        for args in (*per_shard, *((schedule,) for schedule in self.system_schedules)):
+            threading.Thread(target=self._run, args=args, daemon=True).start()
 
     def stop(self, parent: Any) -> None:
         self.stopping.set()
 
-    def _run(self, shard: str, schedule: Schedule) -> None:
+    def _run(self, schedule: Schedule, *shard: str) -> None:
         due = [0.0] * len(schedule)
-        logs = [OutageLog(logger, f"{shard}: {task.name}") for task, _ in schedule]
+        logs = [OutageLog(logger, ": ".join((*shard, task.name))) for task, _ in schedule]
         while not self.stopping.wait(max(0, min(due) - time.monotonic())):
             turn = due.index(min(due))
             task, every_s = schedule[turn]
             due[turn] = time.monotonic() + every_s
             with logs[turn]:
                 close_old_connections()
-                if task(shard):
+                if task(*shard):
                     due[turn] = time.monotonic()

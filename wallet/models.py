@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from django.db import models
 from django.db.models import F, Q
 
-from wallet.transfers import Kind
+from wallet.transfers import Kind, now_ms
 
 
 def ascii_field(max_length: int, **options: Any) -> "models.CharField[str, str]":
@@ -33,6 +33,8 @@ class ShardState(models.Model):
     opened_ms = models.BigIntegerField(default=0)
     close_reason = models.CharField(max_length=200, default="")
     forced_direct = models.BooleanField(default=False)
+    # Degradation. The shard holds its end, so that it ends on time even without a worker.
+    direct_until_ms = models.BigIntegerField(default=0, db_default=0)
     # The closed epoch's journal may hold acknowledged orders that nobody has handed in.
     journal_owed = models.BooleanField(default=False)
     # How long Redis must stay healthy before the next epoch opens.
@@ -46,6 +48,10 @@ class ShardState(models.Model):
 
     def __str__(self) -> str:
         return f"{self.name} ({self.mode})"
+
+    @property
+    def is_held_direct(self) -> bool:
+        return self.forced_direct or now_ms() < self.direct_until_ms
 
 
 class Member(models.Model):
@@ -79,6 +85,17 @@ class Wallet(models.Model):
 
     def __str__(self) -> str:
         return f"{self.user} ({self.currency})"
+
+
+class Restriction(models.Model):
+    """A user's `Terms`, for all their currencies. Most users have no row."""
+
+    user = ascii_field(64, primary_key=True)
+    version = models.BigIntegerField(default=0)
+    frozen = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return self.user
 
 
 class Account(models.Model):

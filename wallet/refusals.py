@@ -9,6 +9,7 @@ class Code(StrEnum):
     UNAUTHENTICATED = "unauthenticated"
     INSUFFICIENT_BALANCE = "insufficient_balance"
     FORBIDDEN = "forbidden"
+    WALLET_FROZEN = "wallet_frozen"
     NOT_FOUND = "not_found"
     METHOD_NOT_ALLOWED = "method_not_allowed"
     PRICE_CHANGED = "price_changed"
@@ -36,6 +37,10 @@ class Refusal(Exception):
 
 def insufficient_balance(balance: int, amount: int) -> Refusal:
     return Refusal(Code.INSUFFICIENT_BALANCE, f"This costs {amount} and the balance is {balance}.")
+
+
+def wallet_frozen() -> Refusal:
+    return Refusal(Code.WALLET_FROZEN, "This wallet is frozen, so nothing can be spent from it.")
 
 
 def idempotency_mismatch(field: str = "Idempotency-Key") -> Refusal:

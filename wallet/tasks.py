@@ -4,12 +4,11 @@ from functools import cache
 
 from celery import shared_task
 
-from wallet import metrics
 from wallet.books import dead_letters
 from wallet.books.shards import read_state
 from wallet.cache.epoch import CHUNK, CachedEpoch
 from wallet.clock import Schedule
-from wallet.models import DeadLetter, Mode
+from wallet.models import Mode
 from wallet.recovery import drain, outbox
 from wallet.recovery.steward import Steward
 
@@ -31,14 +30,11 @@ def compensate(shard: str) -> bool:
 @shared_task
 def retry_dead_letters(shard: str) -> None:
     dead_letters.retry_due(shard)
-    metrics.dead_letters.labels(shard).set(DeadLetter.objects.using(shard).count())
 
 
 @shared_task
 def tend_epoch(shard: str) -> None:
     state, status = _steward(shard).step()
-    metrics.direct_mode.labels(shard).set(state.mode != Mode.CACHED)
-    metrics.backlog.labels(shard).set(status.progress.backlog if status else 0)
     if status:
         _steward(shard).strike_off_dead_members(state, status)
 

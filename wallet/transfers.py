@@ -6,6 +6,7 @@ import zlib
 from enum import StrEnum
 from hashlib import blake2b
 from random import getrandbits
+from typing import Any
 
 import msgspec
 
@@ -29,9 +30,14 @@ class Kind(StrEnum):
     TOPUP = "topup"
     GRANT = "grant"
     REFUND = "refund"
+    ADJUST_UP = "adjust_up"
+    ADJUST_DOWN = "adjust_down"
 
 
 ORDER_KINDS = (Kind.GIFT, Kind.DEBIT)
+# These take coins whatever the balance, and so may leave a debt.
+RECLAIM_KINDS = (Kind.ADJUST_DOWN,)
+OUTGOING_KINDS = (*ORDER_KINDS, *RECLAIM_KINDS)
 
 
 class Status(StrEnum):
@@ -63,6 +69,20 @@ class Transfer(msgspec.Struct, array_like=True, gc=False):
     def is_order(self) -> bool:
         return self.kind in ORDER_KINDS
 
+    @property
+    def change(self) -> int:
+        """What it does to its wallet."""
+        if self.status is Status.VOIDED:
+            return 0
+        return -self.amount if self.kind in OUTGOING_KINDS else self.amount
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        try:
+            return _decode_facts(self.details)
+        except msgspec.DecodeError:
+            return {}  # a damaged order must not hide its neighbours
+
     def holds_key_at(self, at_ms: int) -> bool:
         return self.at_ms > at_ms - KEY_LIFETIME_MS or self.kind is Kind.TOPUP
 
@@ -91,8 +111,16 @@ class Totals(msgspec.Struct, array_like=True, gc=False):
         return self.credited - self.spent - self.reclaimed
 
 
+class Terms(msgspec.Struct, array_like=True, gc=False):
+    """What a user may spend. Of two copies, the one with the higher version stands."""
+
+    version: int = 0
+    frozen: bool = False
+
+
 encode_record = msgspec.json.Encoder().encode
 decode_record = msgspec.json.Decoder(Transfer).decode
+_decode_facts = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 def now_ms() -> int:
@@ -142,5 +170,24 @@ def new_transfer(
     details_json = encode_record(details).decode()
     return Transfer(
         transfer_id, kind, user, currency, amount, account, key_digest, content, at_ms, room,
+        details_json,
+    )  # fmt: skip
+
+
+def refund_of(order: Transfer, **details: object) -> Transfer:
+    own_id = refund_id(order.id)
+    details_json = encode_record({"order": order.id, **details}).decode()
+    return Transfer(
+        own_id, Kind.REFUND, order.user, order.currency, order.amount, order.account, own_id, "",
+        now_ms(), order.room, details_json,
+    )  # fmt: skip
+
+
+def adjustment(own_id: str, user: str, currency: str, change: int, **details: object) -> Transfer:
+    """The caller keeps the id, so that a repeat is a replay however late it comes."""
+    kind = Kind.ADJUST_UP if change > 0 else Kind.ADJUST_DOWN
+    details_json = encode_record(details).decode()
+    return Transfer(
+        own_id, kind, user, currency, abs(change), "adjustments", own_id, "", now_ms(), "",
         details_json,
     )  # fmt: skip

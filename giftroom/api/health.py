@@ -12,6 +12,7 @@ from giftroom.api.answers import Answer, answer
 from giftroom.api.base import ApiView
 from giftroom.api.schema import endpoint
 from gifts.api_keys import Scope
+from ops.metrics import state_as_text
 from wallet import refusals
 from wallet.online.link import links
 
@@ -47,5 +48,7 @@ class Readyz(ApiView):
 class Metrics(ApiView):
     @endpoint("get_metrics", server(Scope.METRICS), answers={200: None})
     async def get(self, request: Request) -> Answer:
-        exported = await asyncio.to_thread(ExportToDjangoView, request)
-        return Answer(200, exported.content, [(b"content-type", exported["Content-Type"].encode())])
+        counted = asyncio.to_thread(ExportToDjangoView, request)
+        exported, state = await asyncio.gather(counted, state_as_text())
+        content_type = (b"content-type", exported["Content-Type"].encode())
+        return Answer(200, exported.content + state, [content_type])

@@ -12,6 +12,7 @@ from giftroom.api.base import ApiView, not_found
 from giftroom.api.paging import PAGING, Page, moment, page_of, query
 from giftroom.api.schema import IDEMPOTENCY_KEY, endpoint, path_id
 from gifts.api_keys import Scope
+from gifts.directory import directory
 from gifts.inputs import ID_PATTERN, Input, Reason, checked_id
 from gifts.sending import Charged, SendRequest, send_gift
 from gifts.tokens import Viewer
@@ -42,19 +43,12 @@ class Order(msgspec.Struct, omit_defaults=True):
     @classmethod
     def of(cls, order: Transfer) -> "Order":
         fields = {
-            **_details_of(order),
+            **order.facts,
             **msgspec.structs.asdict(order),
             "room": order.room or None,
             "created_at": moment(order.at_ms),
         }
         return msgspec.convert(fields, cls)
-
-
-def _details_of(order: Transfer) -> dict[str, object]:
-    try:
-        return msgspec.json.decode(order.details, type=dict[str, object])
-    except msgspec.DecodeError:
-        return {}  # a damaged order must not hide its neighbours
 
 
 class RefundInput(Input):
@@ -122,10 +116,16 @@ class OrderDetail(ApiView):
 class OrderRefund(ApiView):
     @endpoint("refund_order", server(Scope.REFUNDS), body=RefundInput, answers={201: Refund})
     async def post(self, request: Request, order: str) -> Answer:
-        """Give the coins back and take them from the streamer. A repeat is a replay."""
-        reason = self.body(RefundInput).reason
+        """Give the coins back and take them from the streamer. A repeat is a replay.
+
+        From 5,000 coins, or what staff have set, it takes the scope `large_refunds` too.
+        """
+        unlimited = Scope.LARGE_REFUNDS in self.api_key.scopes
         receipt = await crediting.refund_order(
-            order, reason=reason, actor=f"key:{self.api_key.name}"
+            order,
+            reason=self.body(RefundInput).reason,
+            actor=f"key:{self.api_key.name}",
+            only_below=None if unlimited else directory.policy.large_refund_from,
         )
         refund = receipt.transfer
         return created(

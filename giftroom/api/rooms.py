@@ -1,7 +1,7 @@
 """Rooms, and their overlays."""
 
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Self
 
 import msgspec
 from django.db import DEFAULT_DB_ALIAS
@@ -42,6 +42,14 @@ class Room(msgspec.Struct):
     paused: bool
     paused_by_staff: bool
 
+    @classmethod
+    def of(cls, room: models.Room) -> Self:
+        by_staff = directory.switchboard.has(room, models.Switch.Kind.PAUSE)
+        return cls(
+            room.id, room.streamer, room.cohosts, room.title, room.core, room.heat, room.paused,
+            by_staff,
+        )  # fmt: skip
+
 
 class LiveRoom(Room):
     """`heat` is the platform's figure, or else `viewers`, which is null while it is unknown."""
@@ -64,7 +72,7 @@ class RoomDetail(ApiView):
     async def get(self, request: Request, room: str) -> Answer:
         """A room, with its viewers and its heat."""
         row = await _known(room)
-        live = msgspec.convert(row, LiveRoom, from_attributes=True)
+        live = LiveRoom.of(row)
         with suppress(RedisError):
             live.viewers = await audience.viewers_in(room)
             live.heat = row.heat_with(live.viewers)
@@ -81,7 +89,7 @@ class RoomDetail(ApiView):
         """Create or update a room. Omitted fields are kept, and so is a pause by staff."""
         fields = msgspec.to_builtins(self.body(RoomInput))
         row, is_new = await editing.put(models.Room, checked_id(room, "room"), fields)
-        return saved(msgspec.convert(row, Room, from_attributes=True), is_new)
+        return saved(Room.of(row), is_new)
 
 
 class RoomOverlay(ApiView):

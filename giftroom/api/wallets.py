@@ -29,9 +29,8 @@ from gifts.inputs import (
     is_key,
 )
 from gifts.sending import Charged
-from wallet.models import Entry
 from wallet.online import crediting, orders, spending
-from wallet.transfers import ORDER_KINDS, Kind, Transfer
+from wallet.transfers import Kind, Transfer
 
 
 class Wallet(msgspec.Struct):
@@ -84,22 +83,22 @@ class StatementEntry(msgspec.Struct):
     id: str
     kind: Kind
     currency: str
-    amount: Annotated[int, Meta(description="Negative for what was spent.")]
+    amount: Annotated[int, Meta(description="Negative for what left the wallet.")]
     balance: Annotated[int, Meta(description="After this entry.")]
     room: str | None
     details: dict[str, Any]
     created_at: datetime
 
     @classmethod
-    def of(cls, entry: Entry) -> "StatementEntry":
+    def of(cls, entry: Transfer) -> "StatementEntry":
         return cls(
             id=entry.id,
-            kind=Kind(entry.kind),
+            kind=entry.kind,
             currency=entry.currency,
-            amount=-entry.amount if entry.kind in ORDER_KINDS else entry.amount,
+            amount=entry.change,
             balance=entry.balance,
             room=entry.room or None,
-            details=msgspec.json.decode(entry.details),
+            details=entry.facts,
             created_at=moment(entry.at_ms),
         )
 

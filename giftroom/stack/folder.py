@@ -22,6 +22,7 @@ class Identity(msgspec.Struct):
     jwt_secret: str = msgspec.field(default_factory=_secret)
     api_key: str = msgspec.field(default_factory=new_api_key)
     password: str = msgspec.field(default_factory=lambda: secrets.token_hex(16))
+    demo_password: str = msgspec.field(default_factory=lambda: secrets.token_hex(8))
     ports: dict[str, int] = {}
     socket_folder: str = ""
 

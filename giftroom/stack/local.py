@@ -59,7 +59,8 @@ class LocalStack:
 
     def start_applications(self, overrides: Mapping[str, str] | None = None) -> None:
         self.write_environment(overrides or {})
-        prepared = self.run("prepare_stack", input=self.identity.api_key)
+        secrets = f"{self.identity.api_key} {self.identity.demo_password}"
+        prepared = self.run("prepare_stack", input=secrets)
         if prepared.returncode:
             raise StackError(f"The databases could not be prepared:\n{prepared.stderr}")
         (self.folder / _UNFINISHED).unlink(missing_ok=True)
@@ -92,6 +93,7 @@ class LocalStack:
             "shard_urls": shard_urls,
             "wallet_redis_url": self.identity.redis_url("wallet-redis"),
             "bus_redis_url": self.identity.redis_url("bus-redis"),
+            **({"demo_password": self.identity.demo_password} if self.demo else {}),
         }
 
     def environment(self) -> dict[str, str]:

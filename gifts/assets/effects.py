@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
 from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
@@ -47,17 +48,18 @@ class Effect(NamedTuple):
 
 def read_effect(content: bytes, extension: str) -> Effect:
     if extension == "lottie":
-        raise ValidationError("This is a dotLottie archive. Export it as Lottie JSON.")
+        raise ValidationError(_("This is a dotLottie archive. Export it as Lottie JSON."))
     if extension not in _READERS:
-        raise ValidationError("An effect is a .svga, a Lottie .json, a VAP .mp4 or a .svg file.")
+        raise ValidationError(_("An effect is a .svga, a Lottie .json, a VAP .mp4 or a .svg file."))
     name, read = _READERS[extension]
     try:
         effect = read(content)
     except _UNREADABLE as error:
-        raise ValidationError(f"This is not a valid {name} file: {error}") from None
+        raise ValidationError(_("This is not a valid %s file:") % name + f" {error}") from None
     if effect.duration_ms is not None and not 0 < effect.duration_ms <= MAX_DURATION_MS:
         raise ValidationError(
-            f"It lasts {effect.duration_ms} ms, and an effect may last 1 to {MAX_DURATION_MS} ms."
+            _("It lasts %(ms)s ms, and an effect may last 1 to %(most)s ms."),
+            params={"ms": effect.duration_ms, "most": MAX_DURATION_MS},
         )
     return effect
 
@@ -88,11 +90,12 @@ def _read_lottie(content: bytes) -> Effect:
     linked += [font.f_path for font in lottie.fonts.get("list", []) if font.f_path]
     if linked:
         raise ValidationError(
-            f"It needs the file {linked[0][:80]!a}. Export it with images and glyphs included."
+            _("It needs the file %s. Export it with images and glyphs included.")
+            % ascii(linked[0][:80])
         )
     compact = json.dumps(document, separators=(",", ":"), allow_nan=False).encode()
     if len(compact) > MAX_BYTES:
-        raise ValidationError(f"As plain JSON it has more than {MAX_BYTES} bytes.")
+        raise ValidationError(_("As plain JSON it has more than %s bytes.") % MAX_BYTES)
     return Effect(File(compact, "json"), "lottie", _duration_ms(lottie.op - lottie.ip, lottie.fr))
 
 
@@ -106,7 +109,7 @@ class _SvgaParameters(msgspec.Struct):
 def _read_svga(content: bytes) -> Effect:
     """SVGA 2 is a deflated protobuf message, whose field 2 has the parameters and 4 the sprites."""
     if content.startswith(_ZIP):
-        raise ValidationError("This is SVGA 1, which browsers do not play. Export it as SVGA 2.")
+        raise ValidationError(_("This is SVGA 1, which browsers do not play. Export it as SVGA 2."))
     unpacker = zlib.decompressobj()
     movie = unpacker.decompress(content, MAX_UNPACKED_BYTES)
     if not unpacker.eof:
@@ -146,9 +149,11 @@ def _read_vap(content: bytes) -> Effect:
     if b"moov" not in boxes or b"mdat" not in boxes:
         raise ValueError("it holds no MP4 video.")
     if b"vapc" not in boxes:
-        raise ValidationError("This video does not say where its alpha is. Make it with VapTool.")
+        raise ValidationError(
+            _("This video does not say where its alpha is. Make it with VapTool.")
+        )
     if any(codec in bytes(boxes[b"moov"]) for codec in (b"hvc1", b"hev1")):
-        raise ValidationError("Many browsers cannot play H.265. Export it as H.264.")
+        raise ValidationError(_("Many browsers cannot play H.265. Export it as H.264."))
     info = msgspec.json.decode(boxes[b"vapc"], type=_VapConfig).info
     return Effect(File(content, "mp4"), "vap", _duration_ms(info.f, info.fps))
 

@@ -68,7 +68,7 @@ GUARDS = {
         "freeze a web process", "reconciliation reported",
     ),
     "booking the streamer's side": Guard(
-        "books/ledger.py", "transfer.currency] += transfer.amount", "transfer.currency] += 0",
+        "books/ledger.py", "transfer.currency] += to_account", "transfer.currency] += 0",
         "freeze beat", "a shard sums to",
     ),
 }  # fmt: skip

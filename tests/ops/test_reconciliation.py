@@ -2,7 +2,7 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from ops.models import Reconciliation
-from ops.reconciliation import reconcile
+from ops.reports.reconciliation import reconcile
 from tests.wallet.helpers import SHARD, balance, booked, cache, fund, sql
 from wallet.models import ShardState
 from wallet.recovery import outbox

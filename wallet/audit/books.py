@@ -12,6 +12,7 @@ from wallet.books import bulk
 from wallet.books.shards import read_state, snapshot
 from wallet.books.wallets import WalletRow, read_rows
 from wallet.models import Account, DeadLetter, Entry, Tally, Wallet
+from wallet.named_locks import named_lock
 
 CHUNK = 2000
 SUM_CHUNK = 100_000
@@ -23,7 +24,8 @@ def check_books(
     shard: str, coverage: Coverage, progress: Progress, *, full: bool
 ) -> Iterator[Difference]:
     """A full check reads the whole ledger; any other, what was booked since the last check."""
-    with tallies.sole_auditor(shard):
+    # Two runs at once would add the same entries twice.
+    with named_lock(shard, "tallies"):
         if full:
             tallies.start_over(shard)
         yield from tallies.catch_up(shard, coverage, progress)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from wallet.audit.findings import Coverage, Difference, Progress
 from wallet.books.shards import read_state, snapshot
+from wallet.books.terms import read_terms
 from wallet.books.wallets import read_totals
 from wallet.cache.epoch import CHUNK, CachedEpoch
 from wallet.models import Mode, OutboxItem
@@ -54,7 +55,7 @@ def _compare(
     before = cache.read(users)
     with snapshot(shard):
         state = read_state(shard)
-        booked = read_totals(shard, users)
+        booked, terms = read_totals(shard, users), read_terms(shard, users)
         outbox = OutboxItem.objects.using(shard).filter(user__in=users)
         undelivered = set(outbox.values_list("user", flat=True))
     if (state.mode, state.epoch) != (Mode.CACHED, cache.keys.epoch):
@@ -65,17 +66,18 @@ def _compare(
             busy.append(user)
         elif wallet.loaded:
             coverage.cached_wallets += 1
-            if wallet.totals != booked[user]:
-                expected, found = _describe(booked[user]), _describe(wallet.totals)
+            should, does = (booked[user], terms[user].frozen), (wallet.totals, wallet.frozen)
+            if should != does:
+                expected, found = _describe(*should), _describe(*does)
                 differences.append(Difference(shard, "cache", user, expected, found, repair))
     if repair and differences:
         cache.invalidate([difference.subject for difference in differences])
     return differences, busy
 
 
-def _describe(totals: dict[str, Totals]) -> str:
+def _describe(totals: dict[str, Totals], frozen: bool) -> str:
     parts = [
         f"{t.balance} {currency} (credited {t.credited}, spent {t.spent})"
         for currency, t in sorted(totals.items())
     ]
-    return "; ".join(parts) or "nothing"
+    return "; ".join(parts + ["frozen"] * frozen) or "nothing"

@@ -1,7 +1,6 @@
 """Adds the ledger up on its own, in SQL and in chunks, sharing no logic with `apply`."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 
 from django.db import connections, transaction
 
@@ -11,32 +10,19 @@ from wallet.models import Entry, Tally, TallyMark
 
 CHUNK = 10_000
 
-_ORDERED = "SUM(IF(kind IN ('gift', 'debit'), amount, 0))"
-_CREDITED = "SUM(IF(kind IN ('gift', 'debit'), 0, amount))"
+_LEAVES_WALLET = "kind IN ('gift', 'debit', 'adjust_down')"
+_TAKEN = f"SUM(IF({_LEAVES_WALLET}, amount, 0))"
+_CREDITED = f"SUM(IF({_LEAVES_WALLET}, 0, amount))"
 
 
 def sums_sql(*, is_account: bool, where: str) -> str:
     """Selects name, currency, received and paid for the wallets or accounts of some entries."""
     name = "account" if is_account else "`user`"
-    received, paid = (_ORDERED, _CREDITED) if is_account else (_CREDITED, _ORDERED)
+    received, paid = (_TAKEN, _CREDITED) if is_account else (_CREDITED, _TAKEN)
     return (
         f"SELECT {name} AS holder, currency AS unit, {received} AS got, {paid} AS gave "  # noqa: S608
         f"FROM wallet_entry WHERE NOT voided AND {where} GROUP BY {name}, currency"
     )
-
-
-@contextmanager
-def sole_auditor(shard: str) -> Iterator[None]:
-    """Two runs would add the same entries twice, so the second waits for the first."""
-    with connections[shard].cursor() as cursor:
-        while True:
-            cursor.execute("SELECT GET_LOCK(CONCAT(DATABASE(), '.tallies'), 1)")
-            if cursor.fetchone()[0]:
-                break
-        try:
-            yield
-        finally:
-            cursor.execute("DO RELEASE_LOCK(CONCAT(DATABASE(), '.tallies'))")
 
 
 def mark_of(shard: str) -> int:

@@ -76,8 +76,12 @@ def _store(shard: str, record: bytes, error: Exception, **fields: object) -> Dea
             **fields,
         },
     )
-    logger.error("%s: order %s is set aside: %r", shard, letter.order_id or "(unreadable)", error)
+    logger.error("An order is set aside: %r", error, extra=_log_fields(shard, letter))
     return letter if created else None
+
+
+def _log_fields(shard: str, letter: DeadLetter) -> dict[str, str]:
+    return {"shard": shard, "order": letter.order_id}
 
 
 def _change_hold(shard: str, letter: DeadLetter, change: int) -> None:
@@ -138,7 +142,8 @@ def void(shard: str, letter_id: int, reason: str) -> bool:
     with locked(shard) as state:
         letter = _take(shard, letter_id)
         recorded = bool(letter.user) and _record_void(state, letter, reason)
-    logger.warning("%s: voided the dead letter %r: %s", shard, bytes(letter.record), reason)
+    fields = _log_fields(shard, letter)
+    logger.warning("The dead letter %r is voided: %s", bytes(letter.record), reason, extra=fields)
     return recorded
 
 

@@ -11,6 +11,7 @@ from wallet.books import ledger
 from wallet.books.keys import booked_since
 from wallet.books.ledger import Outcome
 from wallet.books.shards import locked, read_state
+from wallet.books.terms import read_terms
 from wallet.books.wallets import read_totals
 from wallet.models import Mode, ShardState
 from wallet.outages import Fenced
@@ -66,6 +67,7 @@ class _Limits:
             state.direct_second, state.direct_sends = self.now_ms // 1000, 0
         self.sent_at: dict[tuple[str, str], list[int]] = defaultdict(list)
         users, since_ms = {spend.order.user for spend in spends}, self.now_ms - MINUTE_MS
+        self.terms = read_terms(state.name, users)
         gifts = booked_since(state.name, since_ms, users, [Kind.GIFT], "`user`, room, at_ms")
         for user, room, at_ms in gifts:
             if at_ms > since_ms:
@@ -75,6 +77,8 @@ class _Limits:
         spend = self.spends[order.id]
         if spend.refusal:
             return spend.refusal
+        if self.terms[order.user].frozen:
+            return refusals.wallet_frozen()
         sent_at = self.sent_at[order.user, order.room]
         if 0 < spend.per_minute <= len(sent_at):
             return refusals.too_fast(sorted(sent_at)[-spend.per_minute] + MINUTE_MS - self.now_ms)

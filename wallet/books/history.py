@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from django.db.models import QuerySet
+from msgspec.structs import replace
 
-from wallet.books.keys import UsedKeys, as_transfers, set_aside_for
+from wallet.books.keys import TRANSFER_COLUMNS, UsedKeys, as_transfers, from_row, set_aside_for
 from wallet.models import DeadLetter, Entry
 from wallet.transfers import ORDER_KINDS, Status, Transfer, decode_record, refund_id
 
@@ -23,14 +24,20 @@ def booking_of(shard: str, topup: Transfer) -> Transfer | None:
     return UsedKeys(shard, [topup]).before(topup)
 
 
+def unbooked(shard: str, orders: Sequence[Transfer]) -> list[Transfer]:
+    entries = Entry.objects.using(shard).filter(id__in=[order.id for order in orders])
+    booked = set(entries.values_list("id", flat=True))
+    return [order for order in orders if order.id not in booked]
+
+
 def orders_of(
     shard: str, user: str, undrained: Sequence[Transfer], after: str | None, limit: int
 ) -> list[Transfer]:
     """Newest first, continuing after the order `after`. `undrained` must be read beforehand."""
     entries = Entry.objects.using(shard)
-    unbooked = {order.id: order for order in (*undrained, *set_aside_for(shard, [user]))}
-    seqs = dict(entries.filter(id__in=[*unbooked, after or ""]).values_list("id", "seq"))
-    pending = [order for order in unbooked.values() if order.id not in seqs]
+    reported = {order.id: order for order in (*undrained, *set_aside_for(shard, [user]))}
+    seqs = dict(entries.filter(id__in=[*reported, after or ""]).values_list("id", "seq"))
+    pending = [order for order in reported.values() if order.id not in seqs]
     booked = entries.filter(user=user, kind__in=ORDER_KINDS).order_by("-seq")
     booked = booked.exclude(id__in=[order.id for order in pending])
     if after in seqs:
@@ -46,17 +53,21 @@ def latest_orders(shard: str, after: str | None, limit: int) -> list[Transfer]:
     return _with_refunds(shard, (orders.filter(id__lt=after) if after else orders)[:limit])
 
 
-def statement(shard: str, user: str, after: str | None, limit: int) -> list[Entry]:
-    """Newest first, continuing after the entry `after`."""
+def statement(shard: str, user: str, after: str | None, limit: int) -> list[Transfer]:
+    """Newest first, continuing after the entry `after`. Each has the ledger's running balance."""
     entries = Entry.objects.using(shard).filter(user=user, voided=False).order_by("-seq")
     if after:
         seq = entries.filter(id=after).values_list("seq", flat=True).first()
         entries = entries.filter(seq__lt=seq or 0)
-    return list(entries[:limit])
+    rows = entries.values_list("balance", *TRANSFER_COLUMNS)[:limit]
+    return [replace(from_row(row[1:]), balance=row[0]) for row in rows]
 
 
 def _with_refunds(shard: str, entries: QuerySet[Entry]) -> list[Transfer]:
-    transfers = as_transfers(entries)
+    return mark_refunded(shard, as_transfers(entries))
+
+
+def mark_refunded(shard: str, transfers: list[Transfer]) -> list[Transfer]:
     refunds = Entry.objects.using(shard).filter(id__in=[refund_id(t.id) for t in transfers])
     refunded = set(refunds.values_list("id", flat=True))
     for transfer in transfers:

@@ -24,7 +24,8 @@ TRANSFER_COLUMNS = (
     "id", "kind", "user", "currency", "amount", "account", "key", "content", "at_ms", "room",
     "details", "answered_balance", "journaled", "voided",
 )  # fmt: skip
-SELECT_TRANSFERS = f"SELECT `{'`, `'.join(TRANSFER_COLUMNS)}` FROM wallet_entry"  # noqa: S608
+TRANSFER_SQL = f"`{'`, `'.join(TRANSFER_COLUMNS)}`"
+SELECT_TRANSFERS = f"SELECT {TRANSFER_SQL} FROM wallet_entry"  # noqa: S608
 _BY_KEY = f"{SELECT_TRANSFERS} FORCE INDEX (entry_by_key) WHERE `key` IN %s"
 
 

@@ -1,7 +1,9 @@
 """The one writer of the ledger."""
 
+import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, Protocol
 
 from django.db import transaction
@@ -13,7 +15,19 @@ from wallet.books.keys import TRANSFER_COLUMNS, UsedKeys
 from wallet.books.wallets import WalletRow, read_rows
 from wallet.models import Mode, ShardState
 from wallet.refusals import Code, Refusal
-from wallet.transfers import MAX_CREDITED, Kind, Receipt, Status, Transfer, bucket_of, now_ms
+from wallet.transfers import (
+    MAX_CREDITED,
+    OUTGOING_KINDS,
+    RECLAIM_KINDS,
+    Kind,
+    Receipt,
+    Status,
+    Transfer,
+    bucket_of,
+    now_ms,
+)
+
+logger = logging.getLogger(__name__)
 
 Outcome = Receipt | Refusal
 
@@ -119,7 +133,8 @@ class _Batch:
             "wallet_wallet",
             WalletRow.__struct_fields__,
             map(astuple, self.changed_wallets.values()),
-            or_update="credited = VALUES(credited), spent = VALUES(spent)",
+            or_update="credited = VALUES(credited), spent = VALUES(spent), "
+            "reclaimed = VALUES(reclaimed)",
         )
         bulk.insert(
             state.name,
@@ -141,22 +156,29 @@ class _Batch:
     def _move(self, transfer: Transfer, wallet: WalletRow) -> None:
         if transfer.is_order:
             wallet.spent += transfer.amount
-            self.account_changes[transfer.account, transfer.currency] += transfer.amount
+        elif transfer.kind in RECLAIM_KINDS:
+            wallet.reclaimed += transfer.amount
         else:
             wallet.credited += transfer.amount
-            self.account_changes[transfer.account, transfer.currency] -= transfer.amount
+        to_account = transfer.amount if transfer.kind in OUTGOING_KINDS else -transfer.amount
+        self.account_changes[transfer.account, transfer.currency] += to_account
         self.changed_wallets[wallet.user, wallet.currency] = wallet
 
     def _record(self, transfer: Transfer, wallet: WalletRow) -> Receipt:
         voided = transfer.status is Status.VOIDED
         if voided:
             shard = self.state.name
-            transaction.on_commit(metrics.voided_orders.labels(shard).inc, using=shard)
+            transaction.on_commit(partial(_report_void, shard, transfer.id), using=shard)
         seq = self.state.last_seq + len(self.entries) + 1
         fields = astuple(transfer)[:-1]
         self.entries.append((*fields, voided, seq, wallet.booked_balance, self.booked_ms))
         self.used_keys.add(transfer)
         return Receipt(transfer)
+
+
+def _report_void(shard: str, order_id: str) -> None:
+    metrics.voided_orders.labels(shard).inc()
+    logger.warning("An order is voided", extra={"shard": shard, "order": order_id})
 
 
 def repeat_of(earlier: Transfer, transfer: Transfer) -> Outcome:
@@ -169,7 +191,9 @@ def _refusal_by(wallet: WalletRow, transfer: Transfer) -> Refusal | None:
     if transfer.is_order:
         if wallet.totals.balance < transfer.amount:
             return refusals.insufficient_balance(wallet.totals.balance, transfer.amount)
-    elif wallet.credited + transfer.amount > MAX_CREDITED:
-        detail = f"A wallet can be credited at most {MAX_CREDITED} in all."
+        return None
+    total = wallet.reclaimed if transfer.kind in RECLAIM_KINDS else wallet.credited
+    if total + transfer.amount > MAX_CREDITED:
+        detail = f"A wallet can take in, or have taken back, at most {MAX_CREDITED} in all."
         return Refusal(Code.AMOUNT_TOO_LARGE, detail, field="amount")
     return None

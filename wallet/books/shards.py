@@ -40,6 +40,11 @@ def known_shard_of(bucket: int) -> str:
         raise Outage(f"No reachable shard owns bucket {bucket}.") from None
 
 
+def unseen_shards() -> list[str]:
+    """Those that have never answered this process, and so may own any unknown bucket."""
+    return sorted({*settings.SHARDS} - {*_owners.values()})
+
+
 def shard_of_user(user: str) -> str:
     bucket = bucket_of(user)
     for shard in settings.SHARDS:

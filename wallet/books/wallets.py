@@ -7,7 +7,8 @@ import msgspec
 
 from wallet.books import bulk
 from wallet.books.keys import recent_keys
-from wallet.transfers import Totals
+from wallet.books.terms import read_terms
+from wallet.transfers import Terms, Totals
 
 
 class WalletRow(msgspec.Struct, gc=False):
@@ -31,6 +32,7 @@ class WalletRow(msgspec.Struct, gc=False):
 class Snapshot(msgspec.Struct, array_like=True):
     """What Redis is told about one user."""
 
+    terms: Terms
     totals: dict[str, Totals] = {}
     keys: list[str] = []
 
@@ -52,8 +54,8 @@ def read_totals(shard: str, users: Collection[str]) -> dict[str, dict[str, Total
 
 
 def read_snapshots(shard: str, users: Collection[str]) -> dict[str, Snapshot]:
-    totals = read_totals(shard, users)
-    snapshots = {user: Snapshot(totals[user]) for user in users}
+    terms, totals = read_terms(shard, users), read_totals(shard, users)
+    snapshots = {user: Snapshot(terms[user], totals[user]) for user in users}
     for user, key in recent_keys(shard, users):
         snapshots[user].keys.append(key)
     return snapshots

@@ -58,6 +58,7 @@ class Verdict(IntEnum):
     TOO_FAST = 5  # number: milliseconds to wait
     INSUFFICIENT = 6
     BACKLOG = 7
+    FROZEN = 8
 
 
 class SpendReply(msgspec.Struct, array_like=True, gc=False):
@@ -72,6 +73,7 @@ class CachedWallet(msgspec.Struct, array_like=True):
     nonce: int  # 0 for one that is not loaded and has no stub
     undrained: bool = False
     currencies: list[tuple[str, Totals]] = []
+    frozen: bool = False
 
     @property
     def totals(self) -> dict[str, Totals]:

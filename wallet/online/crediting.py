@@ -5,7 +5,7 @@ import asyncio
 from wallet import refusals
 from wallet.books import history, payments
 from wallet.online.link import link_to
-from wallet.online.orders import find_order
+from wallet.online.orders import find_order, undrained_orders
 from wallet.online.spending import receipt_from
 from wallet.online.threads import on_shard
 from wallet.refusals import Code, Refusal
@@ -18,7 +18,7 @@ from wallet.transfers import (
     bucket_of,
     digest,
     new_transfer,
-    refund_id,
+    refund_of,
 )
 
 DRAIN_POLL_S = 0.1
@@ -78,28 +78,20 @@ async def grant(*, user: str, currency: str, amount: int, reason: str, key: str)
         details={"reason": reason},
     )
     # MySQL cannot know yet that an undrained order has taken the key.
-    undrained = await link_to(bucket_of(user)).attempt(lambda route: route.undrained(user=user))
-    if any(order.key == transfer.key for order in undrained):
+    if any(order.key == transfer.key for order in await undrained_orders(user)):
         raise refusals.idempotency_mismatch()
     return await _credit(transfer)
 
 
-async def refund_order(order_id: str, *, reason: str, actor: str) -> Receipt:
+async def refund_order(
+    order_id: str, *, reason: str, actor: str, only_below: int | None = None
+) -> Receipt:
     """Give an order's coins back, once. A repeat is a replay, whatever its reason."""
     order = await _confirmed_order(order_id)
-    refund = new_transfer(
-        Kind.REFUND,
-        user=order.user,
-        currency=order.currency,
-        amount=order.amount,
-        account=order.account,
-        room=order.room,
-        key="",
-        content="",
-        details={"order": order.id, "reason": reason, "actor": actor},
-    )
-    refund.id = refund.key = refund_id(order.id)
-    return await _credit(refund)
+    if only_below is not None and order.amount >= only_below:
+        detail = f"A refund of {only_below} coins or more takes the scope `large_refunds` too."
+        raise Refusal(Code.FORBIDDEN, detail)
+    return await _credit(refund_of(order, reason=reason, actor=actor))
 
 
 async def _confirmed_order(order_id: str) -> Transfer:

@@ -9,7 +9,6 @@ import asyncio
 from django.conf import settings
 
 from wallet.books import history
-from wallet.models import Entry
 from wallet.online.link import link_to
 from wallet.online.threads import on_shard
 from wallet.transfers import TRANSFER_ID, Transfer, bucket_in, bucket_of
@@ -25,10 +24,13 @@ async def find_order(order_id: str) -> Transfer | None:
     return transfer if transfer and transfer.is_order else None
 
 
+async def undrained_orders(user: str) -> list[Transfer]:
+    return await link_to(bucket_of(user)).attempt(lambda route: route.undrained(user=user))
+
+
 async def orders_of(user: str, after: str | None, limit: int) -> list[Transfer]:
-    link = link_to(bucket_of(user))
-    undrained = await link.attempt(lambda route: route.undrained(user=user))
-    return await on_shard(link.shard, history.orders_of, user, undrained, after, limit)
+    shard, undrained = link_to(bucket_of(user)).shard, await undrained_orders(user)
+    return await on_shard(shard, history.orders_of, user, undrained, after, limit)
 
 
 async def latest_orders(after: str | None, limit: int) -> list[Transfer]:
@@ -40,5 +42,5 @@ async def latest_orders(after: str | None, limit: int) -> list[Transfer]:
     return sorted(orders, key=lambda order: order.id, reverse=True)[:limit]
 
 
-async def statement(user: str, after: str | None, limit: int) -> list[Entry]:
+async def statement(user: str, after: str | None, limit: int) -> list[Transfer]:
     return await on_shard(link_to(bucket_of(user)).shard, history.statement, user, after, limit)

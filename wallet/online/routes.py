@@ -80,6 +80,10 @@ class CachedRoute:
         found = await self._run("undrained", [user] if user else [], self.member, order_id)
         return [self._keep(position, record, balance) for position, balance, record in found]
 
+    async def backlog(self) -> int:
+        head, drained = await self._redis.hmget(self._keys.gate, ["head", "drained"])
+        return int(head or 0) - int(drained or 0)
+
     def forget_up_to(self, drained: int) -> None:
         while self._copies and next(iter(self._copies)) <= drained:
             self._copies.popitem(last=False)
@@ -156,6 +160,8 @@ def _refusal(spend: Spend, reply: SpendReply) -> refusals.Refusal:
         raise _busy()
     if spend.refusal:
         return spend.refusal
+    if reply.verdict is Verdict.FROZEN:
+        return refusals.wallet_frozen()
     if reply.verdict is Verdict.TOO_FAST:
         return refusals.too_fast(reply.number)
     if reply.verdict is Verdict.INSUFFICIENT:

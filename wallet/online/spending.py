@@ -1,17 +1,28 @@
 """Charging a wallet, and reading what is left."""
 
+import logging
+
 from wallet.books.direct import Spend
 from wallet.books.ledger import Outcome
 from wallet.online.link import link_to
+from wallet.outages import is_outage
 from wallet.refusals import Refusal
 from wallet.transfers import Kind, Receipt, bucket_of, digest, new_transfer
+
+logger = logging.getLogger(__name__)
 
 
 async def spend(request: Spend) -> Receipt:
     """Charge an order once, however often its key is repeated."""
     order = request.order
     link = link_to(bucket_of(order.user))
-    receipt = receipt_from(await link.attempt(lambda route: route.spend(request)))
+    try:
+        outcome = await link.attempt(lambda route: route.spend(request))
+    except Exception as error:
+        if not is_outage(error):
+            logger.error("An order failed: %r", error, extra={"order": order.id})
+        raise
+    receipt = receipt_from(outcome)
     # Meeting its own order is no replay: an earlier attempt lost the reply.
     receipt.replayed = receipt.transfer.id != order.id
     return receipt

@@ -93,7 +93,7 @@ def reopen(shard: str, closed_epoch: str) -> None:
     with locked(shard) as state:
         if (state.mode, state.epoch) != (Mode.DIRECT, closed_epoch):
             return
-        if state.forced_direct or state.journal_owed:
+        if state.is_held_direct or state.journal_owed:
             return
         state.mode = Mode.CACHED
         state.epoch = secrets.token_hex(8)
@@ -108,3 +108,11 @@ def force_direct(shard: str, *, forced: bool) -> None:
     with locked(shard) as state:
         state.forced_direct = forced
         state.save()
+
+
+def hold_direct(shard: str, *, until_ms: int, seen_until_ms: int) -> None:
+    """Does nothing if another process has set the time since the caller saw it."""
+    with locked(shard) as state:
+        if state.direct_until_ms == seen_until_ms:
+            state.direct_until_ms = until_ms
+            state.save()

@@ -7,9 +7,10 @@ from contextlib import contextmanager
 
 from django.db.models import F
 
+from wallet.books import history
 from wallet.books.dead_letters import book_or_set_aside
 from wallet.books.shards import locked, read_state
-from wallet.models import Entry, Member, Mode, ShardState
+from wallet.models import Member, Mode, ShardState
 from wallet.outages import Fenced
 from wallet.recovery import epochs
 from wallet.recovery.drain import BATCH
@@ -45,19 +46,13 @@ def sign_off(shard: str, epoch: str, member: str, copies: Sequence[Transfer]) ->
 
     for start in range(0, len(copies), BATCH):
         beat(shard, member)
-        if unbooked := _unbooked(shard, copies[start : start + BATCH]):
+        if unbooked := history.unbooked(shard, copies[start : start + BATCH]):
             if (current := read_state(shard).epoch) != epoch:
                 # Booking them behind the back of a newer epoch would leave its balances too high.
                 reason = "a web process came back with orders of an earlier epoch"
                 epochs.begin_closing(shard, current, reason, redis_failed=False)
             book_or_set_aside(lock, unbooked)
     Member.objects.using(shard).filter(id=member).delete()
-
-
-def _unbooked(shard: str, orders: Sequence[Transfer]) -> list[Transfer]:
-    entries = Entry.objects.using(shard).filter(id__in=[order.id for order in orders])
-    booked = set(entries.values_list("id", flat=True))
-    return [order for order in orders if order.id not in booked]
 
 
 class Roll:

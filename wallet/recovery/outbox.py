@@ -1,5 +1,6 @@
 """Whatever commits in MySQL first reaches Redis from here, at once or by compensation."""
 
+import logging
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -8,25 +9,43 @@ from redis import RedisError
 from wallet.books import ledger
 from wallet.books.ledger import Outcome
 from wallet.books.shards import expect_not_restored, locked, read_state
+from wallet.books.terms import read_terms
 from wallet.books.wallets import Snapshot, read_rows
 from wallet.cache.epoch import CHUNK, CachedEpoch
 from wallet.models import Mode, OutboxItem, ShardState
 from wallet.outages import Fenced
 from wallet.transfers import Kind, Receipt, Totals, Transfer
 
+logger = logging.getLogger(__name__)
+
 
 def book_credits(shard: str, transfers: Sequence[Transfer]) -> list[Outcome]:
-    """Commit top-ups, grants or refunds. `deliver_credits` then makes them spendable."""
-    seq, spent_in_cache = _ask_cache(read_state(shard), [t.user for t in transfers])
+    """Commit anything but orders. `deliver_credits` then tells Redis."""
+    seq, spent_in_cache = _ask_cache(read_state(shard), list({t.user for t in transfers}))
     with locked(shard) as state:
         expect_not_restored(state, seq)
-        return ledger.apply(state, transfers, spent_in_cache=spent_in_cache)
+        outcomes = ledger.apply(state, transfers, spent_in_cache=spent_in_cache)
+    for outcome in outcomes:
+        if isinstance(outcome, Receipt) and outcome.transfer.kind is Kind.REFUND:
+            _log_refund(shard, outcome)
+    return outcomes
+
+
+def _log_refund(shard: str, receipt: Receipt) -> None:
+    if not receipt.replayed:
+        facts = receipt.transfer.facts
+        fields = {"shard": shard, "order": facts.get("order"), "actor": facts.get("actor")}
+        logger.info("An order is refunded", extra=fields)
 
 
 def deliver_credits(shard: str, outcomes: Sequence[Outcome]) -> None:
     """Returns once the coins can be spent. Should it never, the outbox makes up for that."""
     booked = [outcome.transfer for outcome in outcomes if isinstance(outcome, Receipt)]
     items = [OutboxItem(user=t.user, key=t.key if t.kind is Kind.GRANT else "") for t in booked]
+    deliver_now(shard, items)
+
+
+def deliver_now(shard: str, items: Sequence[OutboxItem]) -> None:
     state = read_state(shard)
     if state.mode == Mode.CLOSING:
         raise Fenced(f"Some processes may still be using the cache of {shard}.")
@@ -47,7 +66,8 @@ def compensate(shard: str) -> int:
 
 
 def _deliver(state: ShardState, items: Sequence[OutboxItem]) -> None:
-    snapshots = {item.user: Snapshot() for item in items}
+    terms = read_terms(state.name, {item.user for item in items})
+    snapshots = {item.user: Snapshot(terms[item.user]) for item in items}
     for row in read_rows(state.name, snapshots):
         # `spent` is Redis's to raise. Passed on late, it could hold coins that a void released.
         snapshots[row.user].totals[row.currency] = Totals(row.credited, 0, row.reclaimed)

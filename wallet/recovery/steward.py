@@ -47,7 +47,7 @@ class Steward:
                 return state, status
         elif state.mode == Mode.CLOSING:
             self._await_members(state)
-        elif state.journal_owed or not state.forced_direct:
+        elif state.journal_owed or not state.is_held_direct:
             self._await_redis(state)
         return read_state(self.shard), None
 
@@ -55,8 +55,9 @@ class Steward:
         def close(reason: str, *, redis_failed: bool) -> None:
             epochs.begin_closing(self.shard, state.epoch, reason, redis_failed=redis_failed)
 
-        if state.forced_direct:
-            close("staff forced direct mode", redis_failed=False)
+        if state.is_held_direct:
+            reason = "staff forced direct mode" if state.forced_direct else "light degradation"
+            close(reason, redis_failed=False)
             return None
         asked_at = time.monotonic()
         try:

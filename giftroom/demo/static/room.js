@@ -43,6 +43,7 @@ function draw() {
   status.dataset.status = room.status;
   status.textContent = Reflect.get(STATUS_WORDS, room.status) ?? "Connecting…";
   if (room.state?.paused) status.textContent = "Gifts paused";
+  byId("state").textContent = room.notice;
   byId("viewers").textContent = `${room.viewers.toLocaleString("en")} watching`;
   byId("balance").textContent = room.balance()?.toLocaleString("en") ?? "…";
   byId("name").textContent = room.viewer?.name ?? "";

@@ -6,6 +6,7 @@ from django.core.management import CommandError
 from django.core.management.commands import migrate
 from django.db import connections
 
+from ops.staff.groups import provide_groups
 from wallet.books.shards import assign_buckets
 from wallet.management.base import OperatorCommand
 
@@ -28,6 +29,7 @@ class Command(OperatorCommand, migrate.Command):
             connections[alias].close()
             super().handle(*args, **{**options, "database": alias})
         if not (only or options["app_label"] or options["plan"] or options["check_unapplied"]):
+            provide_groups()
             try:
                 assign_buckets()
             except ImproperlyConfigured as error:

@@ -7,6 +7,7 @@ from django.core.management import call_command
 
 from giftroom.checks import refuse_bad_setup
 from giftroom.demo.seed import seed_demo
+from giftroom.demo.staff import provide_demo_staff
 from gifts import api_keys
 from gifts.api_keys import Scope
 from gifts.models import ApiKey
@@ -18,12 +19,14 @@ from wallet.recovery.steward import Steward
 
 
 class Command(OperatorCommand):
-    help = "Used by `up`: migrate, register the API key on standard input, and open the shards."
+    help = "Used by `up`: migrate, take in the secrets on standard input, and open the shards."
 
     def handle(self, *args: Any, **options: Any) -> None:
         refuse_bad_setup()
         call_command("migrate", verbosity=0)
-        key_digest = api_keys.digest_of(sys.stdin.read())
+        api_key, demo_password = sys.stdin.read().split()
+        provide_demo_staff(demo_password)
+        key_digest = api_keys.digest_of(api_key)
         key = ApiKey.objects.filter(id=key_digest).first() or ApiKey(
             id=key_digest, name="local stack"
         )

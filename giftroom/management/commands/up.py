@@ -8,6 +8,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
+from giftroom.demo.staff import ACCOUNTS
 from giftroom.stack.local import LocalStack
 from giftroom.stack.servers import StackError
 
@@ -56,6 +57,10 @@ class Command(BaseCommand):
         self._say(f"giftroom is running at {stack.url}")
         if stack.demo:
             self._say(f"  Demo room      {stack.url}/demo")
+        self._say(f"  Back office    {stack.url}/admin/")
+        if stack.demo:
+            self._say(f"    Accounts     {', '.join(ACCOUNTS)}")
+            self._say(f"    Password     {stack.identity.demo_password}")
         self._say(f"  API reference  {stack.url}/api/docs")
         self._say(f"  Keys           {stack.folder / 'stack.json'}")
         self._say("Press Ctrl-C to stop.")

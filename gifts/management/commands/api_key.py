@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from gifts import api_keys
+from gifts import api_keys, trail
 from gifts.api_keys import Scope
 from gifts.models import ApiKey
 from wallet.management.base import OperatorCommand
@@ -28,11 +28,10 @@ class Command(OperatorCommand):
         elif action == "revoke":
             if existing is None:
                 raise CommandError(f"There is no API key named {name!r}.")
-            existing.revoked = True
-            existing.save()
+            api_keys.revoke(existing, actor=trail.shell_user())
         elif existing or not 0 < len(name) <= 100 or not scopes:
             raise CommandError(
                 "Give a name that no key has yet (100 characters at most), and --scopes."
             )
         else:
-            self.stdout.write(api_keys.create(name, scopes))
+            self.stdout.write(api_keys.create(name, scopes, actor=trail.shell_user()))

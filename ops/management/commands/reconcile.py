@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from ops.reconciliation import reconcile
+from ops.reports.reconciliation import reconcile
 from wallet.management.base import OperatorCommand
 
 

@@ -86,6 +86,15 @@ export class Room extends EventTarget {
     return this.#catalogue.onSale;
   }
 
+  /** What the gift panel should say of the room's state, if anything. */
+  get notice() {
+    const { notices } = this.#words;
+    if (this.state?.paused_by === "load") return notices.pausedForLoad;
+    if (this.state?.paused) return notices.paused;
+    if (this.state?.level === "light") return notices.slow;
+    return this.state?.reduced_effects ? notices.reducedEffects : null;
+  }
+
   /** What can be spent, with unanswered taps taken off. Null until it is known. */
   balance(currency = "diamond") {
     const balances = this.#balances;
@@ -149,6 +158,7 @@ export class Room extends EventTarget {
     }
     if (frame.type === "hello" || frame.type === "room") {
       this.state = frame.room;
+      this.#show.reduceEffects(frame.room.reduced_effects);
       this.#catalogue.follow(frame.room.catalogue_version);
     }
     if (frame.type === "hello" || frame.type === "refreshed") this.viewer = frame.viewer;

@@ -69,6 +69,11 @@ export class Show {
     this.#effects.preload(byValue.flatMap((gift) => this.#stage.effectOf(gift) ?? []));
   }
 
+  /** @param {boolean} isReduced */
+  reduceEffects(isReduced) {
+    this.#stage.isReduced = isReduced;
+  }
+
   close() {
     this.scheduler.suspend();
     this.#stage.close();

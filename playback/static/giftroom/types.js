@@ -46,6 +46,9 @@
  * @property {string} title
  * @property {string} streamer
  * @property {boolean} paused
+ * @property {"platform" | "staff" | "load" | null} paused_by
+ * @property {boolean} reduced_effects
+ * @property {"normal" | "light" | "heavy"} level
  * @property {string} catalogue_version
  * @property {number} most_per_send
  * @property {number} sends_per_minute

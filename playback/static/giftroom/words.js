@@ -19,6 +19,13 @@ const ENGLISH = {
     rate_limited: "Too fast. Try again in a moment.",
     room_paused: "Gifts are paused in this room.",
     unauthenticated: "Sign in to send gifts.",
+    wallet_frozen: "Your wallet is frozen. Please contact support.",
+  },
+  notices: {
+    paused: "Gifts are paused in this room.",
+    pausedForLoad: "It is very busy, so gifts are paused here for a while.",
+    slow: "It is busy, so a gift may take longer to send.",
+    reducedEffects: "Gift effects are reduced for now.",
   },
   notSent: "The gift was not sent. You were not charged.",
 };
@@ -42,6 +49,13 @@ const CHINESE = {
     rate_limited: "操作太快，请稍后再试。",
     room_paused: "本直播间已暂停送礼。",
     unauthenticated: "请先登录再送礼。",
+    wallet_frozen: "钱包已冻结，请联系客服。",
+  },
+  notices: {
+    paused: "本直播间已暂停送礼。",
+    pausedForLoad: "当前人气火爆，本直播间暂时无法送礼。",
+    slow: "当前较为繁忙，送礼可能稍慢。",
+    reducedEffects: "礼物特效已暂时简化。",
   },
   notSent: "礼物未送出，本次未扣费。",
 };

@@ -1,7 +1,8 @@
 #!lua
 -- Charges a batch of orders. ARGV: the member, the backlog limit, and an ask for each order.
 -- An order is checked completely before its first write: a script is never rolled back.
-local ACCEPTED, KEY_USED, KEY_FREE, LOAD, BUSY, TOO_FAST, INSUFFICIENT, BACKLOG = 0, 1, 2, 3, 4, 5, 6, 7
+local ACCEPTED, KEY_USED, KEY_FREE, LOAD, BUSY = 0, 1, 2, 3, 4
+local TOO_FAST, INSUFFICIENT, BACKLOG, FROZEN = 5, 6, 7, 8
 local MINUTE_MS = 60000
 
 if not gate_is_open() or is_revoked(ARGV[1]) then
@@ -14,8 +15,8 @@ local indexed = {}
 
 local function spend(wallet, id, user, key, currency, amount, room, per_minute, expired_use, record)
   local key_field, spent_field, pace_field = 'k:' .. key, 's:' .. currency, 'p:' .. room
-  local loaded, stale, last, use, credited, spent, reclaimed, paced_until = unpack(call(
-    'HMGET', wallet, 'loaded', 'stale', 'last', key_field,
+  local loaded, stale, last, frozen, use, credited, spent, reclaimed, paced_until = unpack(call(
+    'HMGET', wallet, 'loaded', 'stale', 'last', 'frozen', key_field,
     'c:' .. currency, spent_field, 'r:' .. currency, pace_field))
   if not loaded or stale then
     local nonce = nonce_for_loading(wallet, user, drained)
@@ -29,6 +30,9 @@ local function spend(wallet, id, user, key, currency, amount, room, per_minute, 
   end
   if amount == 0 then
     return {KEY_FREE}
+  end
+  if frozen == '1' then
+    return {FROZEN}
   end
 
   -- Each send pushes a mark into the future; a full burst puts it one minute ahead.

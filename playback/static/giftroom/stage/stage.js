@@ -15,6 +15,8 @@ const EASING = "cubic-bezier(0.2, 0.8, 0.3, 1)";
 
 /** Carries out the scheduler's commands, in a shadow tree that the page's styles do not reach. */
 export class Stage {
+  /** The room asks every device to play as a slow one would. */
+  isReduced = false;
   #options;
   #views;
   #host = element("div", "giftroom-stage");
@@ -58,7 +60,7 @@ export class Stage {
    * @returns {Effect | null}
    */
   effectOf(gift) {
-    const { motion } = this.#options;
+    const motion = this.#motion;
     const plays = motion === "full" || (motion === "lite" && gift?.tier === "top");
     return plays && gift?.lane === "fullscreen" ? gift.effect : null;
   }
@@ -73,6 +75,11 @@ export class Stage {
   close() {
     for (const id of this.#shown.keys()) this.#hide(id);
     this.#host.remove();
+  }
+
+  get #motion() {
+    const { motion } = this.#options;
+    return this.isReduced && motion === "full" ? "lite" : motion;
   }
 
   /** @param {number} id @param {View} view */
@@ -132,6 +139,6 @@ export class Stage {
 
   /** @param {Element} node @param {PropertyIndexedKeyframes} keyframes @param {number} duration */
   #animate(node, keyframes, duration) {
-    if (this.#options.motion === "full") node.animate(keyframes, { duration, easing: EASING });
+    if (this.#motion === "full") node.animate(keyframes, { duration, easing: EASING });
   }
 }

@@ -4,7 +4,8 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandError
 
-from wallet.books import dead_letters
+from gifts.trail import shell_user
+from ops.letters import retry_letter, void_letter
 from wallet.management.base import OperatorCommand
 from wallet.models import DeadLetter
 
@@ -23,18 +24,20 @@ class Command(OperatorCommand):
         if action == "list":
             self._list()
             return
-        shard, number = self._find(letter)
+        shard, found = self._find(letter)
         if action == "void":
             if not reason:
                 raise CommandError("Give a --reason.")
-            recorded = dead_letters.void(shard, number, reason)
+            recorded = void_letter(shard, found, actor=shell_user(), reason=reason)
             self.stdout.write(f"{letter} is voided, and its coins are released.")
             if not recorded:
-                self.stdout.write("The ledger cannot take its record. Keep the line logged above.")
-        elif dead_letters.retry(shard, number):
+                self.stdout.write(
+                    "The ledger cannot take its record, so only the audit trail has it."
+                )
+        elif retry_letter(shard, found, actor=shell_user()):
             self.stdout.write(f"{letter} is in the ledger.")
         else:
-            error = DeadLetter.objects.using(shard).get(pk=number).error
+            error = DeadLetter.objects.using(shard).get(pk=found.pk).error
             raise CommandError(f"{letter} failed again: {error}")
 
     def _list(self) -> None:
@@ -49,9 +52,9 @@ class Command(OperatorCommand):
                 )
         self.stdout.write(f"Dead letters: {count}.")
 
-    def _find(self, letter: str) -> tuple[str, int]:
+    def _find(self, letter: str) -> tuple[str, DeadLetter]:
         shard, _, number = letter.partition(":")
         known = shard in settings.SHARDS and number.isdecimal()
-        if not known or not DeadLetter.objects.using(shard).filter(pk=number).exists():
-            raise CommandError(f"There is no dead letter {letter!r}. Name one as it is listed.")
-        return shard, int(number)
+        if known and (found := DeadLetter.objects.using(shard).filter(pk=number).first()):
+            return shard, found
+        raise CommandError(f"There is no dead letter {letter!r}. Name one as it is listed.")

@@ -6,6 +6,8 @@ from django.core.management import CommandError
 from django.db import Error
 from redis import RedisError
 
+from gifts import trail
+from gifts.trail import Action
 from wallet.books.shards import read_state, shard_of_user
 from wallet.cache.epoch import CachedEpoch
 from wallet.management.base import OperatorCommand
@@ -30,7 +32,9 @@ class Command(OperatorCommand):
         down = []
         for name in [only] if only else settings.SHARDS:
             try:
-                self._act(name, action)
+                if action != "status":
+                    self._record(name, action)
+                    self._act(name, action)
                 self.stdout.write(f"{name}: {self._describe(name)}")
             except Error as error:
                 self.stdout.write(f"{name}: down ({error})")
@@ -38,11 +42,18 @@ class Command(OperatorCommand):
         if down:
             raise CommandError(f"Out of reach: {', '.join(down)}.")
 
+    def _record(self, shard: str, action: str) -> None:
+        """In an emergency this command must work without the control database."""
+        try:
+            trail.record(trail.shell_user(), Action.STEER_SHARD, f"shard:{shard}", command=action)
+        except Error as error:
+            self.stderr.write(f"The audit trail is out of reach, and will lack this: {error}")
+
     def _act(self, shard: str, action: str) -> None:
         if action == "rebuild":
             epoch = read_state(shard).epoch
             epochs.begin_closing(shard, epoch, "staff rebuilt the cache", redis_failed=False)
-        elif action != "status":
+        else:
             epochs.force_direct(shard, forced=action == "direct")
 
     def _describe(self, shard: str) -> str:
@@ -58,6 +69,8 @@ class Command(OperatorCommand):
             facts.append(f"since {state.close_reason}")
         if state.forced_direct:
             facts.append("direct mode is forced")
+        elif state.is_held_direct:
+            facts.append("the system level is light")
         if state.journal_owed:
             facts.append("waiting for the closed journal")
         return ", ".join(facts)

@@ -1,0 +1,1 @@
+"""Dates as a ledger writes them, with seconds, in both languages."""

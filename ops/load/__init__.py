@@ -1,0 +1,1 @@
+"""Measuring the load, and degrading under it."""

@@ -1,0 +1,17 @@
+"""Tables of the control database."""
+
+from ops.models.controller import ControllerSettings
+from ops.models.corrections import Correction, RefundPart
+from ops.models.pages import Page
+from ops.models.reports import Finding, Reconciliation, Turnover, TurnoverMark
+
+__all__ = [
+    "ControllerSettings",
+    "Correction",
+    "Finding",
+    "Page",
+    "Reconciliation",
+    "RefundPart",
+    "Turnover",
+    "TurnoverMark",
+]

@@ -1,0 +1,1 @@
+"""What finance reads: the daily report, exports and reconciliations."""

@@ -1,0 +1,89 @@
+"""The header and the rows of each export. Times are in the platform's time zone."""
+
+import json
+from collections.abc import Iterable, Iterator
+from datetime import date
+from typing import Any, TypeVar
+
+from django.db.models import Model, QuerySet
+from django.utils import timezone
+
+from gifts.models import StaffAction
+from ops import days
+from ops.models import Reconciliation
+from ops.reports.daily import daily_report, sorts_in
+from ops.reports.spreadsheet import ROWS_PER_CHUNK, Row
+from wallet.books import lines
+from wallet.books.lines import Line
+from wallet.transfers import Status
+
+Table = tuple[Row, Iterable[Row]]
+Stored = TypeVar("Stored", bound=Model)
+
+_FACTS = (
+    "gift", "quantity", "share_bps", "payment_id", "paid_amount", "paid_currency", "order",
+    "reason", "actor", "approver",
+)  # fmt: skip
+_LINE_HEADER = (
+    "booked_at", "shard", "seq", "id", "kind", "voided", "user", "currency", "change", "balance",
+    "account", "room", *_FACTS,
+)  # fmt: skip
+
+
+def daily(first: date, last: date) -> Table:
+    report = list(daily_report(first, last))
+    sorts = sorts_in(report)
+    names = [f"{kind}:{source}" if source else str(kind) for kind, source in sorts]
+    header = ("day", "currency", "opening", *names, "closing", "streamers_share", "platform_share")
+    return header, (
+        (day.day, day.currency, day.opening, *map(day.change_by, sorts), day.closing,
+         day.streamers_share, day.platform_share)
+        for day in report
+    )  # fmt: skip
+
+
+def ledger(spans: dict[str, tuple[int, int]]) -> Table:
+    """Shard by shard, the entries after one number and up to another."""
+    return _LINE_HEADER, (
+        _line_row(shard, line)
+        for shard, span in spans.items()
+        for line in lines.lines_after(shard, *span)
+    )
+
+
+def statement(shard: str, user: str) -> Table:
+    return _LINE_HEADER, (_line_row(shard, line) for line in lines.all_lines_of(shard, user))
+
+
+def _line_row(shard: str, line: Line) -> Row:
+    entry = line.transfer
+    return (
+        days.local_time(line.booked_ms), shard, line.seq, entry.id, entry.kind.value,
+        int(entry.status is Status.VOIDED), entry.user, entry.currency, entry.change, line.balance,
+        entry.account, entry.room, *map(entry.facts.get, _FACTS),
+    )  # fmt: skip
+
+
+def staff_actions(first: date, last: date) -> Table:
+    since, until = days.local_time(days.start_ms(first)), days.local_time(days.end_ms(last))
+    actions = _in_chunks(StaffAction.objects.filter(at__gte=since, at__lt=until))
+    return ("at", "actor", "action", "subject", "reason", "details"), (
+        (timezone.localtime(a.at), a.actor, a.action, a.subject, a.reason,
+         json.dumps(a.details, ensure_ascii=False))
+        for a in actions
+    )  # fmt: skip
+
+
+def findings(report: Reconciliation) -> Table:
+    return ("shard", "check", "subject", "expected", "found", "repaired"), (
+        (f.shard, f.check_name, f.subject, f.expected, f.found, int(f.repaired))
+        for f in _in_chunks(report.findings.all())
+    )
+
+
+def _in_chunks(rows: QuerySet[Stored]) -> Iterator[Stored]:
+    """`iterator()` would not do: MySQL's driver fetches the whole result."""
+    last: Any = 0
+    while chunk := list(rows.filter(pk__gt=last).order_by("pk")[:ROWS_PER_CHUNK]):
+        yield from chunk
+        last = chunk[-1].pk

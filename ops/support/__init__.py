@@ -1,0 +1,1 @@
+"""Finding wallets, and correcting them."""

@@ -1,0 +1,76 @@
+"""One box for a user id, an order id or a payment id. The same text may be more than one."""
+
+import asyncio
+import unicodedata
+from collections.abc import Awaitable, Callable
+
+import msgspec
+
+from gifts.inputs import is_id, is_key
+from ops.reach import OutOfReach, ask_database, owner_of, reaching
+from wallet.books import history, payments
+from wallet.books.terms import read_terms
+from wallet.books.wallets import read_rows
+from wallet.online.orders import find_order
+from wallet.transfers import TRANSFER_ID, Transfer, bucket_in, bucket_of
+
+
+class Matches(msgspec.Struct):
+    user: str | None = None
+    transfers: list[Transfer] = []
+    down: set[str] = set()
+
+
+def cleaned(text: str) -> str:
+    """Text pasted from a chat brings invisible marks, and a Chinese keyboard full-width letters."""
+    plain = unicodedata.normalize("NFKC", text)
+    return "".join(mark for mark in plain if unicodedata.category(mark) != "Cf").strip()
+
+
+async def search(text: str) -> Matches:
+    matches = Matches()
+
+    async def try_as(find: Callable[[str], Awaitable[str | Transfer | None]]) -> None:
+        try:
+            found = await find(text)
+        except OutOfReach as outage:
+            matches.down.update(outage.names)
+            return
+        if isinstance(found, Transfer):
+            matches.transfers.append(found)
+        elif found:
+            matches.user = found
+
+    await asyncio.gather(*map(try_as, (_find_user, find_transfer, _find_payment)))
+    return matches
+
+
+async def _find_user(text: str) -> str | None:
+    def is_known(shard: str) -> bool:
+        return bool(read_rows(shard, [text]) or read_terms(shard, [text]))
+
+    if not is_id(text):
+        return None
+    return text if await ask_database(owner_of(bucket_of(text)), is_known) else None
+
+
+async def find_transfer(text: str) -> Transfer | None:
+    own_id = text.lower()
+    if not TRANSFER_ID.fullmatch(own_id.removesuffix("r")):
+        return None
+    shard = owner_of(bucket_in(own_id))
+    if booked := await ask_database(shard, lambda _: history.find(shard, own_id)):
+        return booked
+    async with reaching(shard):
+        return await find_order(own_id)
+
+
+async def _find_payment(text: str) -> Transfer | None:
+    if not is_key(text):
+        return None
+    claims = await ask_database(owner_of(bucket_of(text)), lambda s: payments.claims_on(s, [text]))
+    if claimed := claims.get(text):
+        shard = owner_of(bucket_in(claimed.id))
+        # One that stopped after its claim is shown as pending: the platform must post it again.
+        return await ask_database(shard, lambda _: history.booking_of(shard, claimed)) or claimed
+    return None
