@@ -1,6 +1,7 @@
 BIN := .venv/bin
+CHINESE := giftroom/locale/zh_Hans/LC_MESSAGES/django
 
-.PHONY: run test setup check faults benchmark benchmark-playback
+.PHONY: run test setup check messages faults benchmark benchmark-playback benchmark-back-office
 
 run:
 	@scripts/setup run
@@ -21,6 +22,10 @@ check: setup
 	$(BIN)/lint-imports --no-cache
 	GIFTROOM_DATABASE_URL= $(BIN)/giftroom makemigrations --check --dry-run
 
+messages: setup
+	$(BIN)/giftroom makemessages --all --no-obsolete --no-location --no-wrap -i node_modules -i tests
+	msgfmt --check-format -o $(CHINESE).mo $(CHINESE).po
+
 faults: setup
 	$(BIN)/pytest -m heavy
 	$(BIN)/python -m tests.faults $(ARGS)
@@ -31,3 +36,6 @@ benchmark: setup
 benchmark-playback: setup
 	$(BIN)/python -m benchmarks.stream
 	$(BIN)/python -m benchmarks.playback $(ARGS)
+
+benchmark-back-office: setup
+	$(BIN)/python -m benchmarks.back_office $(ARGS)

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from http import HTTPStatus
 
 from pythonjsonlogger.core import RESERVED_ATTRS
 from pythonjsonlogger.msgspec import MsgspecFormatter
@@ -23,4 +24,6 @@ class LogFormatter(MsgspecFormatter):
         )
 
     def format(self, record: logging.LogRecord) -> str:
+        if getattr(record, "status_code", None) == HTTPStatus.FORBIDDEN:
+            record.exc_info = None  # Django attaches a traceback to an ordinary refusal
         return _CREDENTIAL.sub("[hidden]", super().format(record))

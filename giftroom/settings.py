@@ -231,6 +231,6 @@ LOGGING = {
     "disable_existing_loggers": False,
     "formatters": {"json": {"()": "giftroom.logs.LogFormatter"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
-    "loggers": {"httpx": {"level": "WARNING"}},
+    "loggers": {"axes": {"level": "WARNING"}, "httpx": {"level": "WARNING"}},
     "root": {"handlers": ["stderr"], "level": "INFO"},
 }

@@ -42,7 +42,8 @@ def spare_hottest(*, with_grace: bool) -> None:
     ]
     until_ms = kept | dict.fromkeys(hot, now + GRACE_MS)
     if until_ms.keys() != spared.until_ms.keys():
-        SparedRooms(until_ms=until_ms).save()
+        spared.until_ms = until_ms
+        spared.save()
     elif with_grace:
         # Processes read only the names, so they need not hear of this.
         SparedRooms.objects.filter(revision=spared.revision).update(until_ms=until_ms)

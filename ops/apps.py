@@ -1,13 +1,6 @@
-from django.apps import AppConfig
-from django.contrib.admin import apps as admin_apps
-from django.utils.translation import gettext_lazy as _
+from django.contrib.admin import apps
 
 
-class OpsConfig(AppConfig):
-    name = "ops"
-    verbose_name = _("Back office")
-
-
-class BackOfficeConfig(admin_apps.AdminConfig):
-    default = False
+class BackOfficeConfig(apps.AdminConfig):
+    default = False  # this is not the configuration of `ops`
     default_site = "ops.staff.site.BackOffice"

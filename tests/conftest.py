@@ -5,6 +5,7 @@ The other is the whole running system, for tests that come in through HTTP and s
 """
 
 import os
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -65,7 +66,7 @@ def live(tmp_path_factory):
         audit = stack.run("audit")
         assert audit.returncode == 0, audit.stdout + audit.stderr
         for log in folder.glob("logs/w*.log"):
-            assert "Traceback" not in log.read_text()
+            assert not re.search("Traceback|eyJ|gr[ko]_", log.read_text())
     finally:
         stack.stop()
         shutil.rmtree(folder)
@@ -80,6 +81,26 @@ def platform(live):
 @pytest.fixture(scope="session")
 def staff(live):
     return Staff(live)
+
+
+@pytest.fixture(scope="session")
+def support(live):
+    return Staff(live, "demo-support")
+
+
+@pytest.fixture(scope="session")
+def colleague(live):
+    return Staff(live, "demo-support-2")
+
+
+@pytest.fixture(scope="session")
+def operations(live):
+    return Staff(live, "demo-operations")
+
+
+@pytest.fixture(scope="session")
+def finance(live):
+    return Staff(live, "demo-finance")
 
 
 @pytest.fixture

@@ -19,6 +19,8 @@ def reset_shards():
     from wallet.recovery import epochs
 
     wallet_redis().flushall()
+    for name in ("ops.Turnover", "ops.TurnoverMark", "ops.Correction", "gifts.Switch"):
+        apps.get_model(name).objects.all().delete()
     for shard in settings.SHARDS:
         with connections[shard].cursor() as cursor:
             for model in apps.get_app_config("wallet").get_models():

@@ -96,6 +96,9 @@ class AuditedAdmin(admin.ModelAdmin[Any]):
         for obj in queryset:
             trail.record(actor_of(request), Action.DELETE, self.subject_of(obj))
 
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        return super().changelist_view(request, {"title": capfirst(self.opts.verbose_name_plural)})
+
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> Any:
         obj = self.get_object(request, unquote(object_id))
         if not self.has_view_or_change_permission(request, obj):
@@ -123,10 +126,6 @@ class ReadOnlyAdmin(AuditedAdmin):
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
-
-    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        title = capfirst(self.opts.verbose_name_plural)
-        return super().changelist_view(request, {"title": title, **(extra_context or {})})
 
 
 class MirroredAdmin(AuditedAdmin):

@@ -162,18 +162,9 @@ def reject(request: HttpRequest, number: int) -> HttpResponse:
 
 @admin.register(Correction)
 class CorrectionAdmin(ReportAdmin):
-    list_display = (
-        "name",
-        "user",
-        "coins",
-        "state",
-        "reason",
-        "asked_by",
-        "asked_at",
-        "decided_by",
-    )
+    list_display = ("name", "user", "coins", "state", "reason", "asked_by", "asked_at")
     list_filter = ("status", "kind")
-    list_select_related = ("asked_by", "decided_by")
+    list_select_related = ("asked_by",)
     search_fields = ("user",)
     search_help_text = _("A whole user id.")
 

@@ -32,7 +32,6 @@ class AccountAdmin(AuditedAdmin, auth_admin.UserAdmin[User]):
         "is_superuser",
         "has_second_factor",
         "is_active",
-        "last_login",
     )
     list_filter = ("groups", "is_active")
     add_fieldsets = ((None, {"fields": ("username", "password1", "password2", "groups")}),)

@@ -45,7 +45,7 @@ def embed(live, new_page, room):
 def gifts_with_effects(platform, staff):
     gifts = {name: unique(name) for name in effects.FILES}
     for name, (filename, make) in effects.FILES.items():
-        assert staff.add_gift(gifts[name], new_effect=(filename, make())).is_redirect
+        assert staff.add_gift(gifts[name], new_effect=(filename, make())).history
     for _ in range(10):  # so that it is true of both processes
         eventually(
             lambda: gifts[name] in platform.get("gifts", headers={"Connection": "close"}).text

@@ -5,15 +5,21 @@ import signal
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager
+from itertools import count
 from pathlib import Path
 
 from giftroom.stack.local import LocalStack
-from tests.client import Platform, eventually, query
+from tests.client import Platform, eventually, query, unique
 from tests.faults.proxy import Proxy
 from wallet.cache.connections import connect
+from wallet.transfers import bucket_of
 
 ROOMS = [f"room-{number}" for number in range(40)]
 PRICE = 3
+
+
+def name_on(shard):
+    return next(name for _ in count() if bucket_of(name := unique()) % 2 == shard)
 
 
 @contextmanager
@@ -91,6 +97,9 @@ class Arena:
             yield
         finally:
             self.stack.programs.start(program)
+
+    def viewer_on(self, shard):
+        return self.platform.new_viewer(coins=100 * PRICE, user=name_on(shard))
 
     def on_shards(self, sql, *args):
         return [row for url in self.shard_urls for row in query(url, sql, *args)]

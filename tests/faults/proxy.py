@@ -1,4 +1,4 @@
-"""A loopback TCP relay that can be cut, and can lose chosen requests or their replies."""
+"""A loopback TCP relay that can be cut or frozen, and can lose chosen requests or their replies."""
 
 import socket
 import threading
@@ -10,6 +10,7 @@ class Proxy:
         self.target_port = target_port
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.port = self.listener.getsockname()[1]
+        self._flowing = threading.Event()
         self.mend()
         self.losses = 0
         self._sockets = set()
@@ -17,11 +18,15 @@ class Proxy:
 
     def mend(self):
         self.is_cut = False
+        self._flowing.set()
         self.loses_request = self.loses_reply = lambda request: False
 
     def cut(self):
         self.is_cut = True
         self._hang_up(*self._sockets)
+
+    def freeze(self):
+        self._flowing.clear()
 
     def close(self):
         self._hang_up(self.listener, *self._sockets)
@@ -51,6 +56,7 @@ class Proxy:
 
     def _ask(self, client, server, doomed):
         while request := client.recv(65536):
+            self._flowing.wait()
             if self.loses_request(request):
                 self.losses += 1
                 return

@@ -1,31 +1,13 @@
 """What still works while a part is down."""
 
-from itertools import count
-
 import pytest
 
-from tests.client import at_once, close_code, eventually, problem, unique
-from tests.faults.arena import PRICE, ROOMS
-from wallet.transfers import bucket_of
+from tests.client import at_once, close_code, eventually, problem
+from tests.faults.arena import PRICE, ROOMS, name_on
 
 ROOM = ROOMS[0]
 
-
-def name_on(shard):
-    return next(name for _ in count() if bucket_of(name := unique()) % 2 == shard)
-
-
-def viewer_on(arena, shard):
-    return arena.platform.new_viewer(coins=100 * PRICE, user=name_on(shard))
-
-
-@pytest.fixture(autouse=True)
-def back_to_normal(arena):
-    arena.age_the_epochs()
-    yield
-    for proxy in arena.proxies.values():
-        proxy.mend()
-    arena.wait_until_at_rest()
+pytestmark = pytest.mark.usefixtures("back_to_normal")
 
 
 def readiness(arena):
@@ -33,7 +15,7 @@ def readiness(arena):
 
 
 def test_with_a_shard_down_its_loaded_wallets_send_and_the_other_shard_is_whole(arena):
-    loaded, cold, elsewhere = viewer_on(arena, 0), viewer_on(arena, 0), viewer_on(arena, 1)
+    loaded, cold, elsewhere = arena.viewer_on(0), arena.viewer_on(0), arena.viewer_on(1)
     loaded.balance()
     arena.proxies["shard0"].cut()
 
@@ -53,7 +35,7 @@ def test_with_a_shard_down_its_loaded_wallets_send_and_the_other_shard_is_whole(
 
 
 def test_with_redis_frozen_sends_and_reads_go_straight_to_mysql(arena):
-    viewer = viewer_on(arena, 0)
+    viewer = arena.viewer_on(0)
     viewer.send(ROOM, "rose")
     with arena.frozen("wallet-redis"):
         response = eventually(lambda: (r := viewer.send(ROOM, "rose", key="k")).is_success and r)
@@ -64,7 +46,7 @@ def test_with_redis_frozen_sends_and_reads_go_straight_to_mysql(arena):
 
 
 def test_with_the_bus_and_the_control_database_down_sends_go_on_and_are_drained(arena):
-    viewer = viewer_on(arena, 1)
+    viewer = arena.viewer_on(1)
     at_once(20, lambda _: viewer.send(ROOM, "rose"))
     arena.proxies["control"].cut()
     with arena.killed("bus-redis"):
@@ -74,7 +56,7 @@ def test_with_the_bus_and_the_control_database_down_sends_go_on_and_are_drained(
 
 
 def test_a_room_plays_on_after_the_bus_has_restarted(arena):
-    viewer, room = viewer_on(arena, 1), ROOMS[1]
+    viewer, room = arena.viewer_on(1), ROOMS[1]
     with viewer.watch(room) as socket:
         with arena.killed("bus-redis"):
             order = viewer.send(room, "rose").json()
@@ -84,7 +66,7 @@ def test_a_room_plays_on_after_the_bus_has_restarted(arena):
 
 
 def test_a_resume_keeps_its_place_while_the_bus_is_frozen(arena):
-    viewer, room = viewer_on(arena, 1), arena.platform.new_room()
+    viewer, room = arena.viewer_on(1), arena.platform.new_room()
     with viewer.watch(room) as socket:
         pass
     order = viewer.send(room, "rose").json()

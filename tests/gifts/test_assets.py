@@ -21,7 +21,7 @@ def test_an_uploaded_effect_is_served_under_its_hash(platform, staff, name):
     filename, make = effects.FILES[name]
     gift = unique("gift")
     files = {"new_effect": (filename.upper(), make()), "new_icon": ("a.jpg", effects.png())}
-    assert staff.add_gift(gift, **files).is_redirect
+    assert staff.add_gift(gift, **files).history
 
     [listed] = eventually(lambda: [g for g in platform.everything("gifts") if g["id"] == gift])
     effect = listed["effect"]
@@ -42,7 +42,7 @@ def test_an_effect_of_the_largest_size_is_stored_and_a_larger_one_refused(platfo
     largest = (effects.vap() + b"\0\0\0\0free").ljust(8 * 2**20, b"\0")
 
     assert "8,192 KiB" in staff.add_gift(gift, new_effect=("a.mp4", largest + b"\0")).text
-    assert staff.add_gift(gift, new_effect=("a.mp4", largest)).is_redirect
+    assert staff.add_gift(gift, new_effect=("a.mp4", largest)).history
     url = f"{platform.stack['url']}/assets/{sha256(largest).hexdigest()}.mp4"
     assert platform.http.get(url).content == largest
     assert platform.http.get(url.replace(".mp4", ".png")).status_code == 404

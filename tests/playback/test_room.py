@@ -121,8 +121,7 @@ def test_a_made_up_overlay_key_is_refused(platform, key):
 
 def test_staff_issue_and_revoke_an_overlay_address(platform, staff, room):
     def act(action):
-        staff.post("gifts/room/", action=action, _selected_action=room)
-        return staff.http.get("gifts/room/").text
+        return staff.post("gifts/room/", action=action, _selected_action=room).text
 
     overlay = Viewer(platform.http, re.search(r"#(gro_[\w.-]+)", act("issue_overlay"))[1], None)
     assert overlay.get("gifts").is_success

@@ -1,4 +1,4 @@
-"""Any sequence of top-ups, sends, repeats, refunds and upsets agrees with a plain dictionary."""
+"""Any sequence of top-ups, sends, refunds, freezes and upsets agrees with a plain dictionary."""
 
 import pytest
 from hypothesis import settings
@@ -16,9 +16,10 @@ from tests.wallet import helpers
 from wallet.books.shards import read_state, shard_of_user
 from wallet.cache.epoch import IDLE_MS
 from wallet.models import Mode, Wallet
-from wallet.online import crediting
+from wallet.online import crediting, freezing
 from wallet.recovery import epochs, outbox
 from wallet.refusals import Code, Refusal
+from wallet.transfers import adjustment, new_id, now_ms
 
 SHARDS = ("shard0", "shard1")
 people = st.integers(0, 1)
@@ -34,6 +35,7 @@ class Wallets(RuleBasedStateMachine):
         self.payments = {}
         self.orders = {}
         self.refunded = set()
+        self.frozen = dict.fromkeys(self.users, False)
 
     def expect_refusal(self, work, code):
         with pytest.raises(Refusal) as caught:
@@ -66,6 +68,8 @@ class Wallets(RuleBasedStateMachine):
         earlier, work = self.orders.get((user, key)), helpers.send(user, amount, key)
         if earlier and earlier.amount != amount:
             self.expect_refusal(work, Code.IDEMPOTENCY_MISMATCH)
+        elif not earlier and self.frozen[user]:
+            self.expect_refusal(work, Code.WALLET_FROZEN)
         elif not earlier and amount > self.balances[user]:
             self.expect_refusal(work, Code.INSUFFICIENT_BALANCE)
         else:
@@ -87,6 +91,24 @@ class Wallets(RuleBasedStateMachine):
         if not receipt.replayed:
             self.refunded.add(order.id)
             self.balances[order.user] += order.amount
+
+    @precondition(lambda self: self.orders)
+    @rule(person=people)
+    def freeze_or_unfreeze(self, person):
+        user = self.users[person]
+        self.frozen[user] ^= True
+        self.web(freezing.set_frozen(user, frozen=self.frozen[user]))
+
+    @precondition(lambda self: self.orders)
+    @rule(person=people, change=st.sampled_from([-6, 3]))
+    def adjust(self, person, change):
+        user = self.users[person]
+        shard, entry = (
+            shard_of_user(user),
+            adjustment(new_id(user, now_ms()), user, "diamond", change),
+        )
+        outbox.deliver_credits(shard, outbox.book_credits(shard, [entry, entry]))
+        self.balances[user] += change
 
     @precondition(lambda self: self.orders)
     @rule(person=people, drained=st.booleans())
@@ -114,7 +136,7 @@ class Wallets(RuleBasedStateMachine):
         for user, expected in self.balances.items():
             helpers.drain(shard_of_user(user))
             wallets = Wallet.objects.using(shard_of_user(user)).filter(user=user)
-            assert sum(wallet.credited - wallet.spent for wallet in wallets) == expected
+            assert sum(w.credited - w.spent - w.reclaimed for w in wallets) == expected
 
 
 def test_the_wallet_agrees_with_a_simple_model(web):

@@ -1,3 +1,5 @@
+import time
+
 from tests.client import problem, unique
 
 
@@ -34,11 +36,12 @@ def test_a_room_keeps_what_is_omitted(platform):
     assert second.json() == {**first.json(), "heat": 7}
 
 
-def test_the_platform_cannot_lift_a_pause_by_staff(platform, viewer, room):
+def test_the_platform_cannot_lift_a_pause_by_staff(platform, operations, viewer, room):
     viewer.send(room).raise_for_status()
-    platform.change("UPDATE gifts_room SET paused_by_staff = TRUE WHERE id = %s", room)
-    platform.put(f"rooms/{room}", {"paused": False})
+    operations.set_switch(room, "pause")
+    time.sleep(1)
 
+    assert platform.put(f"rooms/{room}", {"paused": False}).json()["paused_by_staff"]
     assert problem(viewer.send(room)) == (409, "room_paused")
 
 

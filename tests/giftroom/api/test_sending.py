@@ -112,8 +112,11 @@ def test_a_user_may_burst_60_sends_in_a_room_over_all_processes(platform, viewer
     assert viewer.send(platform.new_room()).status_code == 201
 
 
-def test_a_rooms_limit_holds_over_all_processes_and_refusals_do_not_use_it(platform, room):
-    platform.change("UPDATE gifts_room SET sends_per_second = 5 WHERE id = %s", room)
+def test_a_rooms_limit_holds_over_all_processes_and_refusals_do_not_use_it(
+    platform, operations, room
+):
+    operations.set_switch(room, "limit", sends_per_second=5)
+    time.sleep(1)
     viewers = [platform.new_viewer(coins=100) for _ in range(4)]
     first_second = int(time.time())
     responses = at_once(60, lambda n: viewers[n % 4].send(room))
