@@ -74,7 +74,7 @@ def time_pages(stack, admin, platform):
     [(order, user)] = query(shard, "SELECT id, user FROM wallet_entry WHERE seq = 60000")
     payment = unique()
     platform.top_up(user, 1, payment_id=payment).raise_for_status()
-    whale = "wallets/wallet/?user=whale"
+    whale, refund = "wallets/wallet/?user=whale", "wallets/refund/?user=whale"
     pages = {
         "Django's own password page, for comparison": "password_change/",
         "Search by user, and the wallet": f"wallets/?q={user}",
@@ -82,8 +82,8 @@ def time_pages(stack, admin, platform):
         "Search by payment, and the top-up": f"wallets/?q={payment}",
         "The busiest wallet": whale,
         "The same, four weeks back": f"{whale}&up_to_day={day(28)}",
-        "Preview of its refund for one day": f"wallets/refund/?user=whale&first={day(28)}&last={day(28)}",
-        "The same for two weeks": f"wallets/refund/?user=whale&first={day(14)}&last={day(1)}",
+        "Preview of its refund for one day": f"{refund}&first={day(28)}&last={day(28)}",
+        "The same for two weeks": f"{refund}&first={day(14)}&last={day(1)}",
         "Overview": "overview/",
         "Rooms": "gifts/room/",
         "Dead letters": "dead-letters/",
