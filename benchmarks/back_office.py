@@ -83,7 +83,7 @@ def time_pages(stack, admin, platform):
         "The busiest wallet": whale,
         "The same, four weeks back": f"{whale}&up_to_day={day(28)}",
         "Preview of its refund for one day": f"{refund}&first={day(28)}&last={day(28)}",
-        "The same for two weeks": f"{refund}&first={day(14)}&last={day(1)}",
+        "The same for five days": f"{refund}&first={day(5)}&last={day(1)}",
         "Overview": "overview/",
         "Rooms": "gifts/room/",
         "Dead letters": "dead-letters/",
@@ -117,7 +117,7 @@ def time_jobs(stack, admin):
     assert rows == entries_in(stack)
     show(f"Export of {rows:,} entries", f"{seconds:.0f} s", f"{before} to {memory_mb(stack)} MB")
 
-    preview = admin.get("wallets/refund/", user="whale", first=day(14), last=day(1))
+    preview = admin.get("wallets/refund/", user="whale", first=day(5), last=day(1))
     if "nothing to refund" not in words(preview):
         asked = admin.submit(preview, reason="a benchmark")
         colleague, approval = (

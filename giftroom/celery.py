@@ -21,8 +21,12 @@ from wallet.clock import WorkerClock
 
 
 class Clock(WorkerClock):
-    shard_schedules = (*wallet.tasks.SCHEDULES, *gifts.tasks.SCHEDULES, *ops.tasks.SHARD_SCHEDULES)
-    system_schedules = ops.tasks.SYSTEM_SCHEDULES
+    shard_schedules = (
+        *wallet.tasks.SCHEDULES,
+        *gifts.tasks.SHARD_SCHEDULES,
+        *ops.tasks.SHARD_SCHEDULES,
+    )
+    system_schedules = (*gifts.tasks.SYSTEM_SCHEDULES, *ops.tasks.SYSTEM_SCHEDULES)
 
 
 app = Celery("giftroom")

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from ipaddress import ip_network
 from typing import Any
 
 from django.conf import settings
@@ -39,6 +40,10 @@ def _faults() -> Iterator[str]:
             yield "Set GIFTROOM_JWT_SECRETS or GIFTROOM_JWT_PUBLIC_KEYS, or no viewer can sign in."
     except (OSError, ValueError) as error:
         yield f"GIFTROOM_JWT_PUBLIC_KEYS must list PEM files of public keys: {error}"
+    try:
+        list(map(ip_network, settings.WEBHOOK_NETWORKS))
+    except ValueError as error:
+        yield f"GIFTROOM_WEBHOOK_NETWORKS must list networks such as 10.1.0.0/16: {error}"
     # A Redis that is down means direct mode, and is asked again before an epoch opens.
     with suppress(RedisError):
         yield from faults_of(wallet_redis())

@@ -7,10 +7,9 @@ from http import HTTPStatus
 from pythonjsonlogger.core import RESERVED_ATTRS
 from pythonjsonlogger.msgspec import MsgspecFormatter
 
-# A JWT, an API key, an overlay's key, or the password in a URL.
-_CREDENTIAL = re.compile(
-    r"eyJ[\w-]+\.[\w-]+\.[\w-]*|gr[ko]_[\w.-]{20,}|(?<=:)[^\s:/@\"\\]+(?=@[\w.-]+:\d)"
-)
+# A JWT, an API key, an overlay's key, a webhook's secret, or the user and password in a URL.
+# Strangers choose some of what is logged, so nothing here may backtrack.
+_CREDENTIAL = re.compile(r'(?:eyJ|gr[ko]_|whsec_)[\w.+=-]{20,}|(?<=://)[^\s/@"\\]++(?=@)')
 
 
 class LogFormatter(MsgspecFormatter):

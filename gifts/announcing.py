@@ -19,7 +19,7 @@ class GiftDetails(msgspec.Struct, omit_defaults=True, gc=False):
     share_bps: int
     combo_id: str | None = None
     anonymous: bool = False
-    # Only of a top-tier gift, which may have to be announced from the ledger.
+    # Leaderboards are built from the ledger, and a top-tier gift may have to be announced from it.
     sender_name: str | None = None
 
 

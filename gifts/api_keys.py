@@ -21,11 +21,16 @@ class Scope(StrEnum):
     DEBITS = "debits"
     REFUNDS = "refunds"
     LARGE_REFUNDS = "large_refunds"
+    CHARGEBACKS = "chargebacks"
+    LIMITS = "limits"
+    PAYOUTS = "payouts"
+    WEBHOOKS = "webhooks"
     READ = "read"
     METRICS = "metrics"
 
 
-MONEY_SCOPES = (Scope.TOPUPS, Scope.GRANTS, Scope.DEBITS, Scope.REFUNDS, Scope.LARGE_REFUNDS)
+# Every other scope moves money, shows it, or says who is paid.
+HARMLESS_SCOPES = (Scope.CATALOGUE, Scope.METRICS)
 
 
 def digest_of(key: str) -> str:

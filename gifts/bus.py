@@ -18,6 +18,7 @@ class News(msgspec.Struct, array_like=True):
     rooms: list[str] = []
     top_tier_rooms: list[str] = []
     wallets: list[str] = []
+    boards: list[str] = []  # rooms whose leaderboards or battle have changed
 
 
 @cache

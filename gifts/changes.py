@@ -16,6 +16,7 @@ from gifts.models import (
     Revision,
     Room,
     SparedRooms,
+    Streamer,
     Switch,
 )
 from gifts.switchboard import Switches, read_switches
@@ -37,6 +38,7 @@ class Catalogue(msgspec.Struct):
 class Changes(msgspec.Struct):
     revision: int
     rooms: list[Row] = []
+    shares: dict[str, dict[str, int]] = {}  # by streamer, then currency
     catalogue: Catalogue | None = None
     switches: Switches | None = None
     api_keys: list[Row] | None = None
@@ -52,11 +54,16 @@ def since(revision: int, wanted_rooms: Collection[str]) -> Changes:
             and any(m._default_manager.filter(revision__gt=revision).exists() for m in models)
         )
 
-    rooms = Q(id__in=wanted_rooms)
-    if not afresh and changes.revision > revision:
-        rooms |= Q(revision__gt=revision)
-    changes.rooms = [dict(row) for row in Room.objects.filter(rooms).values()]
+    changed = Q(revision__gt=revision) if not afresh and changes.revision > revision else Q()
+    changes.rooms = [
+        dict(row) for row in Room.objects.filter(Q(id__in=wanted_rooms) | changed).values()
+    ]
+    hosts = [host for room in changes.rooms for host in _hosts_of(room)]
+    changes.shares = dict(
+        Streamer.objects.filter(Q(id__in=hosts) | changed).values_list("id", "shares")
+    )
     spare: dict[str, Any] = {f"room:{room['id']}": room for room in changes.rooms}
+    spare |= {f"shares:{host}": changes.shares.get(host, {}) for host in (*hosts, *changes.shares)}
     if touched(Gift, Currency, Policy):
         spare["catalogue"] = {
             "gifts": list(Gift.objects.order_by("price", "id").values()),
@@ -74,11 +81,22 @@ def since(revision: int, wanted_rooms: Collection[str]) -> Changes:
     return changes
 
 
-def spare_room(room_id: str) -> tuple[Row, Catalogue, Switches]:
+def _hosts_of(room: Row) -> list[str]:
+    return [room["streamer"], *room["cohosts"]]
+
+
+def spare_for(room_id: str) -> Changes:
     """For a process that meets a room while the control database is down."""
-    keys = (f"room:{room_id}", "catalogue", "switches")
-    spare = cache.get_many(keys) or {}
-    if len(spare) < len(keys):
+    room, catalogue, switches = _spares(f"room:{room_id}", "catalogue", "switches")
+    hosts = _hosts_of(room)
+    shares = dict(zip(hosts, _spares(*(f"shares:{host}" for host in hosts)), strict=True))
+    return Changes(
+        NOTHING_YET, [room], shares, Catalogue(**catalogue), msgspec.convert(switches, Switches)
+    )
+
+
+def _spares(*keys: str) -> list[Any]:
+    found = cache.get_many(keys) or {}
+    if found.keys() != set(keys):
         raise Outage("The control database is out of reach, and the bus has no copy.")
-    room, catalogue, switches = map(spare.__getitem__, keys)
-    return room, Catalogue(**catalogue), msgspec.convert(switches, Switches)
+    return [found[key] for key in keys]

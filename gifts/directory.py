@@ -40,7 +40,8 @@ class Directory:
         self.gifts: dict[str, Gift] = {}
         self.policy = Policy()
         self._switchboard = Switchboard(Switches(), now_ms())
-        self._currencies: dict[str, Currency] = {}
+        self.currencies: dict[str, Currency] = {}
+        self._shares: dict[str, dict[str, int]] = {}
         self._api_keys: dict[str, ApiKey] = {}
         self._rooms: OrderedDict[str, Room] = OrderedDict()
         # Polls and look-ups share one queue, so an older row never replaces a newer one.
@@ -80,7 +81,12 @@ class Directory:
         return self._api_keys.get(key_digest)
 
     def currency(self, code: str) -> Currency:
-        return self._currencies.get(code, _DEFAULT_CURRENCY)
+        return self.currencies.get(code, _DEFAULT_CURRENCY)
+
+    def share_bps(self, host: str, currency: str) -> int:
+        """For the streamer or a co-host of a room that this directory has returned."""
+        own = self._shares.get(host)
+        return own[currency] if own and currency in own else self.currency(currency).share_bps
 
     @property
     def switchboard(self) -> Switchboard:
@@ -97,7 +103,9 @@ class Directory:
     def _take(self, news: Changes, wanted_rooms: set[str]) -> None:
         if self.revision == NOTHING_YET or news.revision < self.revision:
             self._rooms.clear()  # they came from the spare copy, or the database was restored
+            self._shares.clear()
         self.revision = news.revision
+        self._shares |= news.shares
         for row in news.rooms:
             if row["id"] in wanted_rooms or row["id"] in self._rooms:
                 self._take_room(row)
@@ -116,19 +124,20 @@ class Directory:
 
     def _take_catalogue(self, catalogue: Catalogue) -> None:
         self.gifts = {row["id"]: Gift(**row) for row in catalogue.gifts if _is_visible(row)}
-        self._currencies = {row["id"]: Currency(**row) for row in catalogue.currencies}
+        self.currencies = {row["id"]: Currency(**row) for row in catalogue.currencies}
         self.policy = Policy(**catalogue.policy)
         rows = (*catalogue.gifts, *catalogue.currencies)
         self.catalogue_revision = max((row["revision"] for row in rows), default=0)
         self.catalogue_loaded = True
 
     async def _use_spare(self, room_id: str) -> None:
-        row, catalogue, switches = await asyncio.to_thread(changes.spare_room, room_id)
-        if not self.catalogue_loaded:
-            self._take_catalogue(catalogue)
-            self._switchboard = Switchboard(switches, now_ms())
+        spare = await asyncio.to_thread(changes.spare_for, room_id)
+        if spare.catalogue and spare.switches and not self.catalogue_loaded:
+            self._take_catalogue(spare.catalogue)
+            self._switchboard = Switchboard(spare.switches, now_ms())
         if room_id not in self._rooms:
-            self._take_room(row)
+            self._take_room(spare.rooms[0])
+            self._shares = spare.shares | self._shares
             # The copy may be old, so everything is read afresh once the database is back.
             self.revision = NOTHING_YET
 

@@ -1,9 +1,11 @@
 from collections import defaultdict
 from functools import cache
 
-from prometheus_client import Gauge, Histogram
+from prometheus_client import Counter, Gauge, Histogram
 
 viewers = Gauge("giftroom_viewers", "Viewers in all rooms.", multiprocess_mode="mostrecent")
+
+webhook_attempts = Counter("giftroom_webhook_attempts", "Requests to webhooks.", ["outcome"])
 
 SEND_BUCKETS_S = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.0)
 

@@ -3,13 +3,11 @@
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-
-import msgspec
 
 from gifts import room_log
-from gifts.announcing import decode_details, offer_of
+from gifts.announcing import offer_of
 from gifts.bus import NEWS_CHANNEL, News, blocking_bus
+from gifts.ledger import details_of
 from gifts.room_log import Offer, Sender
 from wallet.books import feed
 from wallet.books.shards import read_state
@@ -60,10 +58,10 @@ class Relay:
 
 def _top_tier_offers(entries: Sequence[Transfer]) -> Iterator[Offer]:
     for entry in entries:
-        if entry.kind is Kind.GIFT and entry.status is not Status.VOIDED:
-            # A damaged order must not hold up those behind it.
-            with suppress(msgspec.DecodeError):
-                details = decode_details(entry.details)
-                if details.tier == "top":
-                    sender = Sender(entry.user, details.sender_name or entry.user)
-                    yield offer_of(entry, details, sender)
+        # Looking for the text first spares decoding every cheap gift.
+        if '"tier":"top"' in entry.details and entry.kind is Kind.GIFT:
+            details = details_of(entry)
+            if details and details.tier == "top" and entry.status is not Status.VOIDED:
+                yield offer_of(
+                    entry, details, Sender(entry.user, details.sender_name or entry.user)
+                )

@@ -17,7 +17,16 @@ from wallet import refusals
 from wallet.books.direct import Spend
 from wallet.online.spending import spend
 from wallet.refusals import Code, Refusal
-from wallet.transfers import MAX_AMOUNT, Kind, Receipt, Status, Transfer, digest, new_transfer
+from wallet.transfers import (
+    MAX_AMOUNT,
+    STREAMER,
+    Kind,
+    Receipt,
+    Status,
+    Transfer,
+    digest,
+    new_transfer,
+)
 
 
 class SendRequest(Input, kw_only=True):
@@ -70,7 +79,7 @@ async def _send(viewer: Viewer, room_id: str, request: SendRequest, key: str) ->
         user=viewer.id,
         currency=gift.currency,
         amount=min(gift.price * request.quantity, MAX_AMOUNT),
-        account=f"streamer:{details.to}",
+        account=STREAMER + details.to,
         room=room.id,
         key=key,
         content=_content(room, request),
@@ -135,17 +144,16 @@ def _content(room: Room, request: SendRequest) -> str:
 
 
 def _details(viewer: Viewer, room: Room, gift: Gift, request: SendRequest) -> GiftDetails:
-    currency = directory.currency(gift.currency)
-    tier = currency.tier_of(gift.price)
+    to = request.to or room.streamer
     return GiftDetails(
         gift=gift.id,
         quantity=request.quantity,
         price=gift.price,
         lane=gift.lane,
-        tier=tier,
-        to=request.to or room.streamer,
-        share_bps=currency.share_bps,
+        tier=directory.currency(gift.currency).tier_of(gift.price),
+        to=to,
+        share_bps=directory.share_bps(to, gift.currency),
         combo_id=request.combo_id,
         anonymous=request.anonymous,
-        sender_name=viewer.name if tier == "top" and not request.anonymous else None,
+        sender_name=None if request.anonymous or viewer.name == viewer.id else viewer.name,
     )

@@ -1,8 +1,12 @@
+import asyncio
 from functools import cache
 
 from celery import shared_task
 
 from gifts import relay
+from gifts.battles import scoring
+from gifts.events import courier, deliveries
+from gifts.leaderboards import following, keys
 from wallet.clock import Schedule
 
 _relay = cache(relay.Relay)
@@ -13,4 +17,42 @@ def relay_feed(shard: str) -> bool:
     return _relay(shard).step() == relay.BATCH
 
 
-SCHEDULES: list[Schedule] = [[(relay_feed, 0.25)]]
+@shared_task
+def count_leaderboards(shard: str) -> bool:
+    return following.follow_ledger(shard)
+
+
+@shared_task
+def tally_battles(shard: str) -> bool:
+    return scoring.tally_shard(shard)
+
+
+@shared_task
+def score_battles() -> None:
+    scoring.score_battles()
+
+
+@shared_task
+def deliver_webhooks() -> None:
+    asyncio.run(courier.deliver_until_exit())
+
+
+@shared_task
+def prune_deliveries() -> bool:
+    return deliveries.prune()
+
+
+@shared_task
+def delete_retired_leaderboards() -> None:
+    keys.delete_retired()
+
+
+SHARD_SCHEDULES: list[Schedule] = [
+    [(relay_feed, 0.25), (count_leaderboards, 0.25)],
+    [(tally_battles, 0.4)],
+]
+SYSTEM_SCHEDULES: list[Schedule] = [
+    [(score_battles, 0.4)],
+    [(deliver_webhooks, 1)],
+    [(prune_deliveries, 600), (delete_retired_leaderboards, 60)],
+]

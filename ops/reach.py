@@ -1,10 +1,11 @@
 """Asks shards with little patience, so that one that is down or frozen holds up no page."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
+from asgiref.sync import async_to_sync
 from django.conf import settings
 
 from wallet.books.shards import known_shard_of, unseen_shards
@@ -32,6 +33,18 @@ async def reaching(name: str, patience_s: float = PATIENCE_S) -> AsyncIterator[N
         if is_outage(error):
             raise OutOfReach(name) from error
         raise
+
+
+def within_reach(
+    name: str, work: Callable[[], Awaitable[Result]], patience_s: float = PATIENCE_S
+) -> Result:
+    """Lets a page's thread run what the API runs on the event loop."""
+
+    async def run() -> Result:
+        async with reaching(name, patience_s):
+            return await work()
+
+    return async_to_sync(run)()
 
 
 def owner_of(bucket: int) -> str:

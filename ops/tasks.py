@@ -3,6 +3,7 @@ from django.db import close_old_connections
 
 from ops.load import levels
 from ops.load.controller import Controller
+from ops.moving import uploads
 from ops.reports import reconciliation, turnover
 from ops.support import booking
 from wallet.clock import Schedule
@@ -19,6 +20,11 @@ def reconcile(full: bool = False) -> None:
 @shared_task
 def reconcile_on_request() -> None:
     reconciliation.run_queued()
+
+
+@shared_task
+def import_upload() -> None:
+    uploads.work_on_next()
 
 
 @shared_task
@@ -44,4 +50,8 @@ def add_up_turnover(shard: str) -> bool:
 SHARD_SCHEDULES: list[Schedule] = [
     [(book_corrections, 0.5), (follow_level, 1), (add_up_turnover, 2)]
 ]
-SYSTEM_SCHEDULES: list[Schedule] = [[(control_level, 2)], [(reconcile_on_request, 1)]]
+SYSTEM_SCHEDULES: list[Schedule] = [
+    [(control_level, 2)],
+    [(reconcile_on_request, 1)],
+    [(import_upload, 1)],
+]

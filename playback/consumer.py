@@ -104,11 +104,12 @@ class RoomConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         last_seen = asked if asked.is_valid else None
         watched = await hub.join(room, self.outlet, seat, last_seen)
         start, state = watched.cursor, {"room": watched.state, **watched.audience}
+        standings = watched.standings
         missed = await missed_frames(room, seat, last_seen, start) if last_seen else None
         # A viewer who is cut off again before the missed frames must resume from the old place.
         place = (start if missed is None else asked)._asdict()
         hello = {"type": "hello", **place, "recovered": missed is not None, **state, **terms}
-        self.outlet.open([as_text(hello), *(missed or [])])
+        self.outlet.open([as_text(hello), *(missed or []), *standings])
 
 
 class FeedConsumer(RoomConsumer):

@@ -17,6 +17,7 @@ from playback.balances import balances
 from playback.outlet import Outlet
 from playback.room_updates import RoomUpdates
 from playback.seats import Seat
+from playback.standings import Standings
 from playback.watched_room import WatchedRoom
 from wallet.outages import OutageLog
 
@@ -34,6 +35,7 @@ class Hub:
     def __init__(self) -> None:
         self._rooms: dict[str, WatchedRoom] = {}
         self._updates = RoomUpdates(self._rooms)
+        self._standings = Standings(self._rooms)
         self._behind: set[str] = set()
         self._urgent: set[str] = set()
         self._news = asyncio.Event()
@@ -41,13 +43,18 @@ class Hub:
         self._reading = asyncio.Lock()
 
     async def run(self) -> None:
-        await asyncio.gather(self._listen(), self._tick(), self._updates.run())
+        await asyncio.gather(
+            self._listen(), self._tick(), self._updates.run(), self._standings.run()
+        )
 
     async def join(
         self, row: Room, outlet: Outlet, seat: Seat, last_seen: Cursor | None
     ) -> WatchedRoom:
         """The outlet gets every frame after the room's cursor as it is on return."""
-        room = self._rooms.get(row.id) or self._rooms.setdefault(row.id, WatchedRoom(row))
+        if row.id not in self._rooms:
+            self._rooms[row.id] = WatchedRoom(row)
+            self._standings.changed([row.id])
+        room = self._rooms[row.id]
         room.joining += 1
         try:
             if room.lags_behind(last_seen):
@@ -101,8 +108,10 @@ class Hub:
                             news = _decode_news(message["data"])
                             self._wake(news.rooms, news.top_tier_rooms)
                             balances.changed(news.wallets)
+                            self._standings.changed(news.boards)
                         elif message["type"] == "subscribe":
                             self._wake(list(self._rooms))  # for what came while we were deaf
+                            self._standings.changed(self._rooms)
             await asyncio.sleep(RECONNECT_S)
 
     async def _tick(self) -> None:

@@ -1,6 +1,7 @@
 """A room that has sockets in this process."""
 
 import time
+from collections.abc import Iterable
 
 import msgspec
 
@@ -12,9 +13,11 @@ from playback.frames import as_text
 from playback.outlet import CloseCode, Outlet
 from playback.pacing import Pacer
 from playback.seats import FeedSeat, Seat, ViewerSeat
+from playback.standing_frames import Standing
 
 # In a full room the count changes all the time, and telling everyone is not worth much.
 COUNTS_TOLD_PER_S = 1000
+STANDINGS_TOLD_PER_S = 5000
 
 
 class RoomState(msgspec.Struct):
@@ -60,6 +63,8 @@ class WatchedRoom:
         self._others: dict[Outlet, Seat] = {}
         self._told_audience = self.audience
         self._may_tell_audience_at_s = 0.0
+        self._standings: dict[str, Standing] = {}
+        self._may_tell_standings_at_s = 0.0
 
     @property
     def is_empty(self) -> bool:
@@ -112,6 +117,30 @@ class WatchedRoom:
             self._told_audience = audience
             self._may_tell_audience_at_s = now_s + max(1, len(self.viewers) / COUNTS_TOLD_PER_S)
         return state == self.state and audience == self._told_audience
+
+    @property
+    def standings(self) -> list[str]:
+        """For a newcomer."""
+        return [
+            as_text(frame.as_of_now()) for frame in self._standings.values() if not frame.is_empty
+        ]
+
+    @property
+    def may_tell_standings(self) -> bool:
+        return time.monotonic() >= self._may_tell_standings_at_s
+
+    def tell_standings(self, frames: Iterable[Standing]) -> bool:
+        """Tell those that are news, the longest untold first. False if some have to wait."""
+        news = {f.topic: f for f in frames if f != self._standings.setdefault(f.topic, f.emptied())}
+        if news:
+            pause_s = max(0.75, len(self.viewers) / STANDINGS_TOLD_PER_S)
+            self._may_tell_standings_at_s = time.monotonic() + pause_s
+        for topic in [topic for topic in self._standings if topic in news]:
+            if not self._tell(news[topic].as_of_now()):
+                return False
+            del self._standings[topic]
+            self._standings[topic] = news[topic]
+        return True
 
     def _tell(self, frame: object) -> bool:
         text = as_text(frame)

@@ -150,6 +150,12 @@ class Viewer(Caller):
         body = {"gift": gift, "quantity": quantity, **fields}
         return self.post(f"rooms/{room}/gifts", body, key=key or unique("key"))
 
+    def sends(self, room, *gifts, **fields):
+        """Returns the orders' ids once they are confirmed."""
+        ids = [self.send(room, gift, **fields).raise_for_status().json()["id"] for gift in gifts]
+        eventually(lambda: self.status_of(ids[-1]) == "confirmed")
+        return ids
+
     def balance(self, currency="diamond"):
         return self.get("wallet").raise_for_status().json()["balances"][currency]
 

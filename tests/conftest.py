@@ -61,7 +61,7 @@ def live(tmp_path_factory):
     stack = LocalStack(folder, port=0, workers=2, demo=True)
     try:
         stack.start_servers()
-        stack.start_applications()
+        stack.start_applications({"GIFTROOM_WEBHOOK_NETWORKS": "127.0.0.1/32"})
         yield stack
         audit = stack.run("audit")
         assert audit.returncode == 0, audit.stdout + audit.stderr

@@ -19,7 +19,13 @@ def reset_shards():
     from wallet.recovery import epochs
 
     wallet_redis().flushall()
-    for name in ("ops.Turnover", "ops.TurnoverMark", "ops.Correction", "gifts.Switch"):
+    for name in (
+        "ops.Turnover",
+        "ops.TurnoverMark",
+        "ops.Correction",
+        "gifts.Switch",
+        "gifts.Battle",
+    ):
         apps.get_model(name).objects.all().delete()
     for shard in settings.SHARDS:
         with connections[shard].cursor() as cursor:

@@ -93,6 +93,8 @@ class Restriction(models.Model):
     user = ascii_field(64, primary_key=True)
     version = models.BigIntegerField(default=0)
     frozen = models.BooleanField(default=False)
+    banned = models.BooleanField(default=False, db_default=False)
+    caps = models.JSONField(default=dict)  # by period, then currency
 
     def __str__(self) -> str:
         return self.user
@@ -108,6 +110,25 @@ class Account(models.Model):
 
     def __str__(self) -> str:
         return f"{self.name} ({self.currency})"
+
+
+class Earning(models.Model):
+    """The sum of a streamer's entries that were booked, and sent, in one quarter of an hour each.
+
+    `apply` keeps it with the ledger, from which it can be rebuilt.
+    """
+
+    pk = models.CompositePrimaryKey("account", "currency", "booked_quarter", "sent_quarter")
+    account = ascii_field(80)
+    currency = ascii_field(32)
+    booked_quarter = models.IntegerField(db_index=True)
+    sent_quarter = models.IntegerField()  # for a refund, its gift's
+    gifts = models.BigIntegerField()
+    refunds = models.BigIntegerField()
+    shares = models.DecimalField(max_digits=34, decimal_places=0)  # coins times basis points
+
+    def __str__(self) -> str:
+        return f"{self.account} ({self.currency})"
 
 
 class Entry(models.Model):

@@ -10,12 +10,14 @@ class Code(StrEnum):
     INSUFFICIENT_BALANCE = "insufficient_balance"
     FORBIDDEN = "forbidden"
     WALLET_FROZEN = "wallet_frozen"
+    SPEND_LIMIT = "spend_limit"
     NOT_FOUND = "not_found"
     METHOD_NOT_ALLOWED = "method_not_allowed"
     PRICE_CHANGED = "price_changed"
     ROOM_PAUSED = "room_paused"
     ORDER_PENDING = "order_pending"
     ORDER_VOIDED = "order_voided"
+    BATTLE_RUNNING = "battle_running"
     TOO_LARGE = "too_large"
     IDEMPOTENCY_MISMATCH = "idempotency_mismatch"
     RATE_LIMITED = "rate_limited"
@@ -41,6 +43,14 @@ def insufficient_balance(balance: int, amount: int) -> Refusal:
 
 def wallet_frozen() -> Refusal:
     return Refusal(Code.WALLET_FROZEN, "This wallet is frozen, so nothing can be spent from it.")
+
+
+def banned() -> Refusal:
+    return Refusal(Code.SPEND_LIMIT, "This user may not spend.")
+
+
+def over_cap(left: int) -> Refusal:
+    return Refusal(Code.SPEND_LIMIT, f"This user's limits leave {max(left, 0)} to spend for now.")
 
 
 def idempotency_mismatch(field: str = "Idempotency-Key") -> Refusal:

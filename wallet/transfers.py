@@ -21,6 +21,8 @@ HOUR_MS = 3_600_000
 # Callers are promised 24 hours; the extra hour absorbs differences between clocks.
 KEY_LIFETIME_MS = 25 * HOUR_MS
 
+STREAMER = "streamer:"  # and their id: the account that a gift goes to
+
 TRANSFER_ID = re.compile(r"[0-9a-f]{11}[0-3][0-9a-f]{18}")
 
 
@@ -32,11 +34,13 @@ class Kind(StrEnum):
     REFUND = "refund"
     ADJUST_UP = "adjust_up"
     ADJUST_DOWN = "adjust_down"
+    CHARGEBACK = "chargeback"
+    IMPORT = "import"
 
 
 ORDER_KINDS = (Kind.GIFT, Kind.DEBIT)
 # These take coins whatever the balance, and so may leave a debt.
-RECLAIM_KINDS = (Kind.ADJUST_DOWN,)
+RECLAIM_KINDS = (Kind.ADJUST_DOWN, Kind.CHARGEBACK)
 OUTGOING_KINDS = (*ORDER_KINDS, *RECLAIM_KINDS)
 
 
@@ -60,7 +64,7 @@ class Transfer(msgspec.Struct, array_like=True, gc=False):
     content: str  # digest of what was asked, to tell a repeat from a reused key
     at_ms: int
     room: str = ""
-    details: str = "{}"  # JSON that only the caller understands
+    details: str = "{}"  # JSON. The wallet reads only a gift's `share_bps`
     balance: int = 0  # as first answered
     journaled: bool = False  # answered from Redis, before MySQL had it
     status: Status = Status.PENDING
@@ -111,13 +115,6 @@ class Totals(msgspec.Struct, array_like=True, gc=False):
         return self.credited - self.spent - self.reclaimed
 
 
-class Terms(msgspec.Struct, array_like=True, gc=False):
-    """What a user may spend. Of two copies, the one with the higher version stands."""
-
-    version: int = 0
-    frozen: bool = False
-
-
 encode_record = msgspec.json.Encoder().encode
 decode_record = msgspec.json.Decoder(Transfer).decode
 _decode_facts = msgspec.json.Decoder(dict[str, Any]).decode
@@ -136,12 +133,22 @@ def new_id(user: str, at_ms: int) -> str:
     return f"{at_ms:011x}{bucket_of(user):03x}{getrandbits(64):016x}"
 
 
+def new_serial() -> str:
+    """An id for something other than a transfer. It too sorts by age."""
+    return f"{now_ms():011x}{getrandbits(76):019x}"
+
+
 def bucket_in(transfer_id: str) -> int:
     return int(transfer_id[11:14], 16)
 
 
+def time_in(transfer_id: str) -> int:
+    """For a refund, that is when its order was sent."""
+    return int(transfer_id[:11], 16)
+
+
 def refund_id(order_id: str) -> str:
-    """An order has one possible refund id, so the ledger's unique index forbids a second."""
+    """Also of a top-up's chargeback. There is one such id, so the ledger forbids a second."""
     return order_id + "r"
 
 
@@ -175,12 +182,34 @@ def new_transfer(
 
 
 def refund_of(order: Transfer, **details: object) -> Transfer:
-    own_id = refund_id(order.id)
-    details_json = encode_record({"order": order.id, **details}).decode()
+    if "share_bps" in order.facts:
+        details["share_bps"] = order.facts["share_bps"]
+    return _reversal(Kind.REFUND, order, {"order": order.id, **details})
+
+
+def chargeback_of(topup: Transfer, **details: object) -> Transfer:
+    payment = {"topup": topup.id, "payment_id": topup.facts.get("payment_id")}
+    return _reversal(Kind.CHARGEBACK, topup, payment | details)
+
+
+def _reversal(kind: Kind, original: Transfer, details: object) -> Transfer:
+    own_id = refund_id(original.id)
     return Transfer(
-        own_id, Kind.REFUND, order.user, order.currency, order.amount, order.account, own_id, "",
-        now_ms(), order.room, details_json,
+        own_id, kind, original.user, original.currency, original.amount, original.account, own_id,
+        "", now_ms(), original.room, encode_record(details).decode(),
     )  # fmt: skip
+
+
+def opening_balance_id(user: str, currency: str) -> str:
+    """It follows from the wallet, so a wallet gets one, ever."""
+    return f"{0:011x}{bucket_of(user):03x}{digest(user, currency)[:16]}"
+
+
+def opening_balance(user: str, currency: str, amount: int) -> Transfer:
+    own_id = opening_balance_id(user, currency)
+    return Transfer(
+        own_id, Kind.IMPORT, user, currency, amount, "imports", own_id, str(amount), now_ms()
+    )
 
 
 def adjustment(own_id: str, user: str, currency: str, change: int, **details: object) -> Transfer:

@@ -1,11 +1,11 @@
 """Answers as JSON, and refusals as RFC 9457 problem documents."""
 
 from http import HTTPStatus
+from typing import Protocol
 
 import msgspec
 
 from wallet.refusals import Code, Refusal
-from wallet.transfers import Receipt
 
 PROBLEM_JSON = "application/problem+json"
 
@@ -16,12 +16,14 @@ STATUSES = {
     Code.INSUFFICIENT_BALANCE: HTTPStatus.PAYMENT_REQUIRED,
     Code.FORBIDDEN: HTTPStatus.FORBIDDEN,
     Code.WALLET_FROZEN: HTTPStatus.FORBIDDEN,
+    Code.SPEND_LIMIT: HTTPStatus.FORBIDDEN,
     Code.NOT_FOUND: HTTPStatus.NOT_FOUND,
     Code.METHOD_NOT_ALLOWED: HTTPStatus.METHOD_NOT_ALLOWED,
     Code.PRICE_CHANGED: HTTPStatus.CONFLICT,
     Code.ROOM_PAUSED: HTTPStatus.CONFLICT,
     Code.ORDER_PENDING: HTTPStatus.CONFLICT,
     Code.ORDER_VOIDED: HTTPStatus.CONFLICT,
+    Code.BATTLE_RUNNING: HTTPStatus.CONFLICT,
     Code.TOO_LARGE: HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
     Code.IDEMPOTENCY_MISMATCH: HTTPStatus.UNPROCESSABLE_ENTITY,
     Code.RATE_LIMITED: HTTPStatus.TOO_MANY_REQUESTS,
@@ -48,6 +50,11 @@ class Answer(msgspec.Struct, gc=False):
     cacheable: bool = False  # a cache may hand it to callers from any origin
 
 
+class Replayable(Protocol):
+    @property
+    def replayed(self) -> bool: ...
+
+
 class Problem(msgspec.Struct, omit_defaults=True):
     type: str
     title: str
@@ -65,7 +72,7 @@ def saved(data: object, is_new: bool) -> Answer:
     return answer(data, HTTPStatus.CREATED if is_new else HTTPStatus.OK)
 
 
-def created(data: object, receipt: Receipt) -> Answer:
+def created(data: object, receipt: Replayable) -> Answer:
     return Answer(201, encode(data), [JSON, REPLAYED] if receipt.replayed else [JSON])
 
 

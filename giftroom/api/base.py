@@ -1,7 +1,10 @@
 """The base of every API view."""
 
+from collections.abc import Callable
 from typing import Any, TypeVar
 
+from django.core.exceptions import SuspiciousOperation
+from django.db import DEFAULT_DB_ALIAS
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.request import Request
 from rest_framework.views import APIView
@@ -13,9 +16,11 @@ from gifts import inputs
 from gifts.inputs import KEY_RULE, invalid, is_key
 from gifts.models import ApiKey
 from gifts.tokens import Viewer
+from wallet.online.threads import threads_of
 from wallet.refusals import Code, Refusal
 
 Shape = TypeVar("Shape")
+Result = TypeVar("Result")
 
 _NEGOTIATION = DefaultContentNegotiation()
 
@@ -69,8 +74,23 @@ class ApiView(APIView):
             raise TypeError("Only a view for servers alone can ask for its API key.")
         return self.caller
 
+    @property
+    def actor(self) -> str:
+        return f"key:{self.api_key.name}"
+
+    def expect_self_or_server(self, user: str) -> None:
+        caller = self.caller
+        if isinstance(caller, Viewer) and (caller.watch_only or caller.id != user):
+            raise Refusal(Code.FORBIDDEN, "This is someone else's.")
+
     def body(self, shape: type[Shape]) -> Shape:
         return inputs.parse(self.raw_request.body, shape)
+
+    def query(self, shape: type[Shape]) -> Shape:
+        try:
+            return inputs.parse_query(self.raw_request.GET.dict(), shape)
+        except SuspiciousOperation:
+            raise invalid("The query string has too many fields.") from None
 
     def header(self, name: bytes) -> str:
         return self.raw_request.raw_headers.get(name, b"").decode("latin-1")
@@ -80,6 +100,10 @@ class ApiView(APIView):
         if not is_key(key):
             raise invalid(f"Send the header Idempotency-Key: {KEY_RULE}.", "Idempotency-Key")
         return key
+
+
+async def in_control(work: Callable[[], Result]) -> Result:
+    return await threads_of(DEFAULT_DB_ALIAS).run(work)
 
 
 def not_found(what: str) -> Refusal:

@@ -3,19 +3,19 @@
 from datetime import datetime
 
 import msgspec
-from drf_spectacular.utils import OpenApiParameter
 from rest_framework.request import Request
 
 from giftroom.api.access import VIEWER, server, viewer_or_server
 from giftroom.api.answers import Answer, answer, created
 from giftroom.api.base import ApiView, not_found
-from giftroom.api.paging import PAGING, Page, moment, page_of, query
+from giftroom.api.paging import Page, Paging, page_of
 from giftroom.api.schema import IDEMPOTENCY_KEY, endpoint, path_id
 from gifts.api_keys import Scope
 from gifts.directory import directory
-from gifts.inputs import ID_PATTERN, Input, Reason, checked_id
+from gifts.inputs import Id, Input, Reason
 from gifts.sending import Charged, SendRequest, send_gift
 from gifts.tokens import Viewer
+from wallet.days import moment
 from wallet.online import crediting, orders
 from wallet.refusals import Code, Refusal
 from wallet.transfers import Kind, Status, Transfer
@@ -51,6 +51,10 @@ class Order(msgspec.Struct, omit_defaults=True):
         return msgspec.convert(fields, cls)
 
 
+class OrderQuery(Paging):
+    user: Id | None = None
+
+
 class RefundInput(Input):
     reason: Reason
 
@@ -83,11 +87,12 @@ class OrderList(ApiView):
         "list_orders",
         viewer_or_server(Scope.READ),
         answers={200: Page[Order]},
-        parameters=[OpenApiParameter("user", pattern=ID_PATTERN), *PAGING],
+        query=OrderQuery,
     )
     async def get(self, request: Request) -> Answer:
         """A user's orders, newest first. A server that names no `user` gets all booked orders."""
-        user = query(request, "user")
+        asked = self.query(OrderQuery)
+        user = asked.user
         if isinstance(self.caller, Viewer):
             if user not in (None, self.caller.id):
                 raise Refusal(Code.FORBIDDEN, "A viewer sees only their own orders.", field="user")
@@ -97,10 +102,10 @@ class OrderList(ApiView):
             if user is None:
                 found = await orders.latest_orders(after, limit)
             else:
-                found = await orders.orders_of(checked_id(user, "user"), after, limit)
+                found = await orders.orders_of(user, after, limit)
             return [Order.of(order) for order in found]
 
-        return answer(await page_of(request, fetch))
+        return answer(await page_of(request, asked, fetch))
 
 
 class OrderDetail(ApiView):
@@ -124,7 +129,7 @@ class OrderRefund(ApiView):
         receipt = await crediting.refund_order(
             order,
             reason=self.body(RefundInput).reason,
-            actor=f"key:{self.api_key.name}",
+            actor=self.actor,
             only_below=None if unlimited else directory.policy.large_refund_from,
         )
         refund = receipt.transfer

@@ -1,24 +1,24 @@
 """Lists continue after an id, so a page costs the same however deep it lies."""
 
-import re
 from collections.abc import Awaitable, Callable, Sequence
-from datetime import UTC, datetime, timedelta
-from typing import Generic, Protocol, TypeVar
+from typing import Annotated, Generic, Protocol, TypeVar
 
 import msgspec
 from django.core.exceptions import SuspiciousOperation
-from drf_spectacular.utils import OpenApiParameter
+from django.db import DEFAULT_DB_ALIAS
+from django.db.models import Model, QuerySet
+from msgspec import Meta
 from rest_framework.request import Request
 
 from gifts.inputs import invalid
+from wallet.online.threads import threads_of
 
-DEFAULT_LIMIT = 50
-MAX_LIMIT = 200
 
-PAGING = (
-    OpenApiParameter("limit", {"type": "integer", "minimum": 1, "maximum": MAX_LIMIT}),
-    OpenApiParameter("after", pattern="^[0-9a-z]{30,31}$", description="As given in `next`."),
-)
+class Paging(msgspec.Struct):
+    limit: Annotated[int, Meta(ge=1, le=200)] = 50
+    after: (
+        Annotated[str, Meta(pattern=r"^[0-9a-z]{30,31}$(?!\n)", description="As in `next`.")] | None
+    ) = None
 
 
 class HasId(Protocol):
@@ -27,6 +27,7 @@ class HasId(Protocol):
 
 Item = TypeVar("Item")
 Listed = TypeVar("Listed", bound=HasId)
+Row = TypeVar("Row", bound=Model)
 
 
 class Page(msgspec.Struct, Generic[Item]):
@@ -35,29 +36,31 @@ class Page(msgspec.Struct, Generic[Item]):
 
 
 async def page_of(
-    request: Request, fetch: Callable[[str | None, int], Awaitable[Sequence[Listed]]]
+    request: Request,
+    paging: Paging,
+    fetch: Callable[[str | None, int], Awaitable[Sequence[Listed]]],
 ) -> Page[Listed]:
-    limit = query(request, "limit") or str(DEFAULT_LIMIT)
-    if not re.fullmatch("[0-9]{1,3}", limit) or not 1 <= int(limit) <= MAX_LIMIT:
-        raise invalid(f"`limit` must be a number from 1 to {MAX_LIMIT}.", "limit")
-    after = query(request, "after")
-    if after is not None and not re.fullmatch("[0-9a-z]{30,31}", after):
-        raise invalid("`after` must come from the `next` of an earlier page.", "after")
-    items = await fetch(after, int(limit) + 1)
-    results = list(items[: int(limit)])
-    return Page(results, _url_after(request, results[-1].id) if len(items) > len(results) else None)
+    items = await fetch(paging.after, paging.limit + 1)
+    results = list(items[: paging.limit])
+    return Page(results, url_with(request, after=results[-1].id) if items[paging.limit :] else None)
 
 
-def query(request: Request, name: str) -> str | None:
-    try:
-        return request.query_params.get(name)
-    except SuspiciousOperation:
-        raise invalid("The query string has too many fields.") from None
+async def page_of_rows(
+    request: Request, paging: Paging, rows: QuerySet[Row], shape: Callable[[Row], Listed]
+) -> Page[Listed]:
+    """Of the control database, newest first."""
+
+    async def fetch(after: str | None, limit: int) -> list[Listed]:
+        some = (rows.filter(pk__lt=after) if after else rows).order_by("-pk")[:limit]
+        return await threads_of(DEFAULT_DB_ALIAS).run(lambda: list(map(shape, some)))
+
+    return await page_of(request, paging, fetch)
 
 
-def _url_after(request: Request, item_id: str) -> str:
+def url_with(request: Request, **changes: str) -> str:
     params = request.query_params.copy()
-    params["after"] = item_id
+    for name, value in changes.items():
+        params[name] = value
     return absolute_url(request, f"?{params.urlencode()}")
 
 
@@ -66,7 +69,3 @@ def absolute_url(request: Request, location: str) -> str:
         return request.build_absolute_uri(location)
     except SuspiciousOperation:
         raise invalid("This host is not in GIFTROOM_ALLOWED_HOSTS.", "Host") from None
-
-
-def moment(at_ms: int) -> datetime:
-    return datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=at_ms)

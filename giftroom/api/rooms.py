@@ -18,9 +18,7 @@ from gifts import audience, editing, models, overlays
 from gifts.api_keys import Scope
 from gifts.directory import directory
 from gifts.inputs import Count, Id, Input, checked_id
-from gifts.tokens import Viewer
 from wallet.online.threads import threads_of
-from wallet.refusals import Code, Refusal
 
 
 class RoomInput(Input, kw_only=True):
@@ -61,7 +59,7 @@ class OverlayAddress(msgspec.Struct):
     url: str
 
 
-async def _known(room_id: str) -> models.Room:
+async def known_room(room_id: str) -> models.Room:
     if room := await directory.room(room_id):
         return room
     raise not_found("room")
@@ -71,7 +69,7 @@ class RoomDetail(ApiView):
     @endpoint("get_room", server(Scope.READ), answers={200: LiveRoom}, parameters=[path_id("room")])
     async def get(self, request: Request, room: str) -> Answer:
         """A room, with its viewers and its heat."""
-        row = await _known(room)
+        row = await known_room(room)
         live = LiveRoom.of(row)
         with suppress(RedisError):
             live.viewers = await audience.viewers_in(room)
@@ -117,9 +115,7 @@ class RoomOverlay(ApiView):
         return Answer(204, b"", [])
 
     async def _expect_streamer_or_server(self, room_id: str) -> None:
-        room, caller = await _known(room_id), self.caller
-        if isinstance(caller, Viewer) and (caller.watch_only or caller.id != room.streamer):
-            raise Refusal(Code.FORBIDDEN, "Only the room's streamer may do this.")
+        self.expect_self_or_server((await known_room(room_id)).streamer)
 
 
 async def new_overlay_address(request: Request, room_id: str) -> OverlayAddress:

@@ -37,6 +37,7 @@ def endpoint(
     *,
     answers: Mapping[int, Any],
     body: type | None = None,
+    query: type | None = None,
     parameters: Sequence[OpenApiParameter] = (),
 ) -> Callable[[Method], Method]:
     responses: dict[Any, OpenApiResponse] = {
@@ -56,11 +57,26 @@ def endpoint(
             summary=name.replace("_", " ").capitalize(),
             request={"application/json": _reference(body)} if body else None,
             responses=responses,
-            parameters=[*parameters, *[_REPLAYED] * moves_money],
+            parameters=[*parameters, *_parameters_in(query), *[_REPLAYED] * moves_money],
             auth=auth,
         )(method)
 
     return declare
+
+
+def _parameters_in(query: type | None) -> list[OpenApiParameter]:
+    if query is None:
+        return []
+    [described] = msgspec.json.schema_components([query])[1].values()
+    return [
+        # In a query, leaving a field out is the only null.
+        OpenApiParameter(
+            name,
+            field["anyOf"][0] if "anyOf" in field else field,
+            required=name in described["required"],
+        )
+        for name, field in described["properties"].items()
+    ]
 
 
 def _reference(shape: Any) -> dict[str, Any]:

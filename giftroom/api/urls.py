@@ -1,6 +1,18 @@
 from django.urls import path, re_path
 
-from giftroom.api import assets, catalogue, health, orders, rooms, wallets
+from giftroom.api import (
+    assets,
+    battles,
+    catalogue,
+    events,
+    health,
+    leaderboards,
+    limits,
+    orders,
+    rooms,
+    streamers,
+    wallets,
+)
 
 urlpatterns = [
     path("api/v1/rooms/<str:room>/gifts", orders.RoomGifts.as_view()),
@@ -18,6 +30,23 @@ urlpatterns = [
     path("api/v1/orders", orders.OrderList.as_view()),
     path("api/v1/orders/<str:order>", orders.OrderDetail.as_view()),
     path("api/v1/orders/<str:order>/refund", orders.OrderRefund.as_view()),
+    path("api/v1/chargebacks", wallets.Chargebacks.as_view()),
+    path("api/v1/users/<str:user>/limits", limits.UserLimits.as_view()),
+    path("api/v1/rooms/<str:room>/leaderboard", leaderboards.RoomLeaderboard.as_view()),
+    path("api/v1/top-rooms", leaderboards.TopRooms.as_view()),
+    path("api/v1/rooms/<str:room>/battle", battles.RoomBattle.as_view()),
+    path("api/v1/battles/<str:battle>", battles.BattleDetail.as_view()),
+    path("api/v1/battles/<str:battle>/end", battles.BattleEnd.as_view()),
+    path("api/v1/currencies/<str:currency>", streamers.CurrencyDetail.as_view()),
+    path("api/v1/streamers/<str:streamer>/shares", streamers.StreamerShares.as_view()),
+    path("api/v1/streamers/<str:streamer>/earnings", streamers.StreamerEarnings.as_view()),
+    path("api/v1/streamers/<str:streamer>/payable", streamers.StreamerPayable.as_view()),
+    path("api/v1/streamers/<str:streamer>/statement", streamers.StreamerStatement.as_view()),
+    path("api/v1/streamers/<str:streamer>/payouts", streamers.StreamerPayouts.as_view()),
+    path("api/v1/events", events.EventList.as_view()),
+    path("api/v1/webhooks/<str:webhook>", events.WebhookDetail.as_view()),
+    path("api/v1/webhooks/<str:webhook>/deliveries", events.WebhookDeliveries.as_view()),
+    path("api/v1/webhooks/<str:webhook>/replay", events.WebhookReplay.as_view()),
     re_path(
         r"^assets/(?P<digest>[0-9a-f]{64})\.(?P<extension>[a-z0-9]{3,4})\Z",
         assets.AssetDetail.as_view(),

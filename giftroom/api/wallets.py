@@ -12,7 +12,7 @@ from rest_framework.request import Request
 from giftroom.api.access import VIEWER, server
 from giftroom.api.answers import Answer, answer, created
 from giftroom.api.base import ApiView, not_found
-from giftroom.api.paging import PAGING, Page, moment, page_of
+from giftroom.api.paging import Page, Paging, page_of
 from giftroom.api.schema import IDEMPOTENCY_KEY, endpoint, path_id
 from gifts.api_keys import Scope
 from gifts.inputs import (
@@ -29,8 +29,9 @@ from gifts.inputs import (
     is_key,
 )
 from gifts.sending import Charged
+from wallet.days import moment
 from wallet.online import crediting, orders, spending
-from wallet.transfers import Kind, Transfer
+from wallet.transfers import Kind, Status, Transfer
 
 
 class Wallet(msgspec.Struct):
@@ -54,6 +55,7 @@ class TopUp(msgspec.Struct):
     currency: str
     balance: Annotated[int, Meta(description="Just after this top-up.")]
     created_at: datetime
+    charged_back: bool
     payment_id: str
     provider: str | None
     paid_amount: int | None
@@ -68,8 +70,23 @@ class TopUp(msgspec.Struct):
             topup.currency,
             topup.balance,
             moment(topup.at_ms),
+            topup.status is Status.REFUNDED,
             **msgspec.json.decode(topup.details),
         )
+
+
+class ChargebackInput(Input):
+    payment_id: Key
+    reason: Reason
+
+
+class Chargeback(msgspec.Struct):
+    id: str
+    payment_id: str
+    user: str
+    amount: int
+    currency: str
+    balance: Annotated[int, Meta(description="Just after it. Below zero, that is a debt.")]
 
 
 class MovementInput(Input, kw_only=True):
@@ -126,7 +143,8 @@ class Statement(ApiView):
         "get_statement",
         server(Scope.READ),
         answers={200: Page[StatementEntry]},
-        parameters=[path_id("user"), *PAGING],
+        query=Paging,
+        parameters=[path_id("user")],
     )
     async def get(self, request: Request, user: str) -> Answer:
         """The user's entries in the ledger, newest first. Pending orders are not in it yet."""
@@ -135,7 +153,7 @@ class Statement(ApiView):
             entries = await orders.statement(checked_id(user, "user"), after, limit)
             return [StatementEntry.of(entry) for entry in entries]
 
-        return answer(await page_of(request, fetch))
+        return answer(await page_of(request, self.query(Paging), fetch))
 
 
 class TopUps(ApiView):
@@ -159,6 +177,23 @@ class TopUpDetail(ApiView):
         if topup is None:
             raise not_found("top-up")
         return answer(TopUp.of(topup))
+
+
+class Chargebacks(ApiView):
+    @endpoint(
+        "charge_back", server(Scope.CHARGEBACKS), body=ChargebackInput, answers={201: Chargeback}
+    )
+    async def post(self, request: Request) -> Answer:
+        """Take back the coins of a payment that was reversed. A repeat is a replay."""
+        asked = self.body(ChargebackInput)
+        receipt = await crediting.charge_back(
+            asked.payment_id, reason=asked.reason, actor=self.actor
+        )
+        entry = receipt.transfer
+        chargeback = Chargeback(
+            entry.id, asked.payment_id, entry.user, entry.amount, entry.currency, entry.balance
+        )
+        return created(chargeback, receipt)
 
 
 _MOVEMENT: dict[str, Any] = {

@@ -1,8 +1,9 @@
 """An account for each job. They work only while the stack runs with `--demo`."""
 
-from django.conf import settings
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import Group, User
+
+from ops.staff.sign_in import DEMO_DOMAIN
 
 ACCOUNTS = {
     "demo-support": "Support",
@@ -14,13 +15,12 @@ ACCOUNTS = {
 
 
 def provide_demo_staff(password: str) -> None:
-    accounts = User.objects.filter(username__in=ACCOUNTS)
-    accounts.update(is_active=settings.DEMO)
-    if settings.DEMO and (missing := ACCOUNTS.keys() - {user.username for user in accounts}):
+    existing = User.objects.filter(username__in=ACCOUNTS).values_list("username", flat=True)
+    if missing := sorted(ACCOUNTS.keys() - set(existing)):
         hashed = make_password(password)
-        for name in sorted(missing):
-            job = ACCOUNTS[name]
+        for name in missing:
+            job, email = ACCOUNTS[name], name + DEMO_DOMAIN
             user = User.objects.create(
-                username=name, password=hashed, is_staff=True, is_superuser=not job
+                username=name, email=email, password=hashed, is_staff=True, is_superuser=not job
             )
             user.groups.set(Group.objects.filter(name=job))

@@ -16,6 +16,7 @@ from wallet.refusals import Refusal
 
 SECONDS = 12
 CROWD = 400
+FANS = 12  # few enough for one visitor to turn a battle
 COINS = 20_000
 NAMES = ("Night Owl", "Comet", "Mango 🥭", "Blue Fox", "小熊猫", "夜猫子", "Pixel", "Maple 🍁")
 # How often each gift is a sender's last, after a combo of hearts or roses.
@@ -25,27 +26,27 @@ _chance = Random()  # noqa: S311
 _raging: set[str] = set()
 
 
-def start(room_id: str) -> None:
+def start(room_id: str, crowd: int) -> None:
     """A room has one storm at a time in each process."""
     if room_id not in _raging:
         _raging.add(room_id)
-        in_background(_rage(room_id))
+        in_background(_rage(room_id, crowd))
 
 
-async def _rage(room_id: str) -> None:
-    finales = ["rocket", "planet", *_chance.choices([*FINALES], [*FINALES.values()], k=CROWD - 2)]
+async def _rage(room_id: str, crowd: int) -> None:
+    finales = ["rocket", "planet", *_chance.choices([*FINALES], [*FINALES.values()], k=crowd - 2)]
     try:
-        await asyncio.gather(*(_visit(room_id, *guest) for guest in enumerate(finales)))
+        await asyncio.gather(*(_visit(room_id, *guest, crowd) for guest in enumerate(finales)))
     finally:
         _raging.remove(room_id)
 
 
-async def _visit(room_id: str, number: int, finale: str) -> None:
+async def _visit(room_id: str, number: int, finale: str, crowd: int) -> None:
     name = f"{NAMES[number % len(NAMES)]} {number + 1}"
     viewer = Viewer(f"demo:crowd-{number}", name, None, watch_only=False, expires_at=math.inf)
     visit = secrets.token_hex(8)
     combo = [_chance.choice(("heart", "heart", "heart", "rose"))] * min(number, 14)
-    await asyncio.sleep((SECONDS - 3) * number / CROWD)
+    await asyncio.sleep((SECONDS - 3) * number / crowd)
     with suppress(Refusal):
         grant = crediting.grant(
             user=viewer.id, currency=DEFAULT_CURRENCY, amount=COINS, reason="demo", key=visit

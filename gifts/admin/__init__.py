@@ -1,5 +1,5 @@
-"""The admin's pages for the catalogue, rooms, switches and API keys."""
+"""The admin's pages for the catalogue, rooms, switches, API keys and webhooks."""
 
-from gifts.admin import api_keys, catalogue, rooms, switches
+from gifts.admin import api_keys, catalogue, rooms, switches, webhooks
 
-__all__ = ["api_keys", "catalogue", "rooms", "switches"]
+__all__ = ["api_keys", "catalogue", "rooms", "switches", "webhooks"]

@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext_lazy as _
 
 from gifts.admin.base import MirroredAdmin, show
-from gifts.api_keys import MONEY_SCOPES, Scope, digest_of
+from gifts.api_keys import HARMLESS_SCOPES, Scope, digest_of
 from gifts.models import ApiKey
 from gifts.tokens import new_api_key
 
@@ -55,10 +55,12 @@ class ApiKeyAdmin(MirroredAdmin):
 def _scopes_field(request: HttpRequest, held: list[str]) -> forms.MultipleChoiceField:
     """Whoever could make a key that moves money would need no second person."""
     unrestricted = request.user.has_perm("gifts.give_money_scopes")
-    offered = [s.value for s in Scope if unrestricted or s not in MONEY_SCOPES or s in held]
+    offered = [s.value for s in Scope if unrestricted or s in HARMLESS_SCOPES or s in held]
     return forms.MultipleChoiceField(
         label=_("Scopes"),
         choices=[(scope, scope) for scope in offered],
         widget=forms.CheckboxSelectMultiple,
-        help_text="" if unrestricted else _("An administrator can add the scopes that move money."),
+        help_text=""
+        if unrestricted
+        else _("An administrator can add the scopes that touch money."),
     )

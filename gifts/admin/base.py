@@ -77,7 +77,7 @@ class AuditedAdmin(admin.ModelAdmin[Any]):
     def construct_change_message(
         self, request: HttpRequest, form: Any, *args: Any, **kwargs: Any
     ) -> Any:
-        stored = {field.name for field in self.opts.get_fields()} - {"password"}
+        stored = {field.name for field in self.opts.get_fields()} - {"password", "secret"}
         return {
             name: [_plain(form.initial.get(name)), _plain(form.cleaned_data[name])]
             if name in stored
@@ -98,6 +98,12 @@ class AuditedAdmin(admin.ModelAdmin[Any]):
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         return super().changelist_view(request, {"title": capfirst(self.opts.verbose_name_plural)})
+
+    def response_action(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        if request.POST.get("select_across") == "1":
+            self.message_user(request, _("Tick the rows one page at a time."), "error")
+            return None
+        return super().response_action(request, *args, **kwargs)
 
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> Any:
         obj = self.get_object(request, unquote(object_id))

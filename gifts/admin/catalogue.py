@@ -4,6 +4,7 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.forms.widgets import Script
+from django.http import HttpRequest
 from django.template.loader import render_to_string
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
@@ -49,7 +50,10 @@ class GiftAdmin(MirroredAdmin):
 
 @admin.register(Currency)
 class CurrencyAdmin(MirroredAdmin):
-    list_display = ("id", "mid_tier_from", "top_tier_from", "share_bps")
+    list_display = ("id", "mid_tier_from", "top_tier_from", "share_bps", "hold_days")
 
 
-admin.site.register(Policy, SingletonAdmin)
+@admin.register(Policy)
+class PolicyAdmin(SingletonAdmin):
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        return [] if request.user.has_perm("gifts.change_large_refund") else ["large_refund_from"]

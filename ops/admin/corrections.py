@@ -8,22 +8,23 @@ from asgiref.sync import async_to_sync
 from django import forms
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
 from gifts.admin.base import ReasonForm, posted, require, show
 from gifts.inputs import DEFAULT_CURRENCY, is_id
-from gifts.models import Gift
+from gifts.models import known_currencies
 from ops.admin.pages import DaysForm, ReportAdmin, page, staff_of, user_in, wallet_url
 from ops.models import Correction
 from ops.reach import ask_database, owner_of
 from ops.support import corrections, selection
+from ops.support.search import find_transfer
 from ops.support.selection import Selection
 from ops.templatetags.office import amounts, status_badge
 from wallet.books.wallets import read_rows
-from wallet.transfers import MAX_AMOUNT, TRANSFER_ID, bucket_of
+from wallet.transfers import MAX_AMOUNT, TRANSFER_ID, Kind, bucket_of
 
 SELECTION_PATIENCE_S = 5.0
 MOST_ACCOUNTS_SHOWN = 10
@@ -105,7 +106,9 @@ def _chosen(request: HttpRequest, user: str) -> Selection:
     def select(shard: str) -> Selection:
         if ids:
             return selection.select_orders(shard, user, ids)
-        return selection.select_days(shard, user, **days.cleaned_data)
+        seen = request.POST.get("last_seq", "")[:18]
+        up_to_seq = int(seen) if seen.isdecimal() else None
+        return selection.select_days(shard, user, **days.cleaned_data, up_to_seq=up_to_seq)
 
     chosen = async_to_sync(ask_database)(owner_of(bucket_of(user)), select, SELECTION_PATIENCE_S)
     if chosen.is_too_large:
@@ -118,10 +121,7 @@ def _chosen(request: HttpRequest, user: str) -> Selection:
 def adjust(request: HttpRequest) -> HttpResponse:
     user = user_in(request)
     rows = async_to_sync(ask_database)(owner_of(bucket_of(user)), lambda s: read_rows(s, [user]))
-    on_sale = Gift.objects.values_list("currency", flat=True).distinct()
-    form = AdjustmentForm(
-        posted(request), {DEFAULT_CURRENCY, *on_sale, *(r.currency for r in rows)}
-    )
+    form = AdjustmentForm(posted(request), known_currencies() | {row.currency for row in rows})
     if answer := _sent_before(request, form):
         return answer
     if form.is_valid():
@@ -134,6 +134,24 @@ def adjust(request: HttpRequest) -> HttpResponse:
         "back": wallet_url(user),
     }
     return show(request, "ask", _("Adjust the balance of %s") % user, form=form, **words)
+
+
+@page("wallets/entries/<str:own_id>/charge-back/", "ops.add_correction")
+def charge_back(request: HttpRequest, own_id: str) -> HttpResponse:
+    topup, form = async_to_sync(find_transfer)(own_id), RequestForm(posted(request))
+    if topup is None or topup.kind is not Kind.TOPUP:
+        raise Http404
+    if answer := _sent_before(request, form):
+        return answer
+    if form.is_valid():
+        return _page_of(corrections.ask_for_chargeback(form.request_by(request), topup))
+    words = {
+        "intro": _("A second person must approve it. What has been spent of it becomes a debt."),
+        "button": _("Ask for approval"),
+        "back": "../",
+    }
+    title = _("Charge back %s") % f"{topup.amount:,} {topup.currency}"
+    return show(request, "ask", title, form=form, **words)
 
 
 @page("ops/correction/<int:number>/approve/", "ops.approve_correction")

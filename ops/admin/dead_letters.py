@@ -1,6 +1,7 @@
 from asgiref.sync import async_to_sync
 from django.conf import settings
 from django.contrib import messages
+from django.db import OperationalError
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
@@ -8,8 +9,9 @@ from django.utils.translation import gettext_lazy as _
 from gifts.admin.base import ReasonForm, actor_of, posted, show
 from ops import letters
 from ops.admin.pages import page
-from ops.reach import ask_database, ask_shards
+from ops.reach import OutOfReach, ask_database, ask_shards
 from wallet.models import DeadLetter
+from wallet.outages import Outage
 
 MOST_SHOWN = 100
 
@@ -43,6 +45,8 @@ def dead_letter(request: HttpRequest, shard: str, number: int) -> HttpResponse:
     except DeadLetter.DoesNotExist:
         messages.info(request, _("That dead letter has been booked or voided already."))
         return redirect("admin:dead_letters")
+    except (OperationalError, Outage) as error:
+        raise OutOfReach(shard) from error
     title, record = _("Dead letter %s") % f"{shard}:{number}", letters.record_of(letter)
     return show(request, "dead_letter", title, letter=letter, record=record, form=form)
 

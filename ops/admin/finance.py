@@ -9,11 +9,11 @@ from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
 
 from gifts import trail
 from gifts.admin.base import actor_of, require, show
 from gifts.trail import Action
-from ops import days
 from ops.admin.pages import DayField, DaysForm, page
 from ops.reach import OutOfReach, ask_shards
 from ops.reports import daily
@@ -21,11 +21,14 @@ from ops.reports import exports as tables
 from ops.reports.daily import Day, Sort
 from ops.reports.spreadsheet import csv_response
 from ops.reports.turnover import VOIDED
+from wallet import days
 from wallet.books import feed
 from wallet.transfers import Kind
 
 LINE_NAMES: dict[Sort, object] = {
     (Kind.TOPUP, ""): _("Top-ups, no provider named"),
+    (Kind.CHARGEBACK, ""): _("Chargebacks, no provider named"),
+    (Kind.IMPORT, ""): _("Imported balances"),
     (Kind.GRANT, ""): _("Grants"),
     (Kind.GIFT, ""): _("Spent on gifts"),
     (Kind.DEBIT, ""): _("Spent on other things"),
@@ -33,6 +36,10 @@ LINE_NAMES: dict[Sort, object] = {
     (Kind.REFUND, Kind.DEBIT): _("Refunds of other things"),
     (Kind.ADJUST_UP, ""): _("Added by staff"),
     (Kind.ADJUST_DOWN, ""): _("Taken away by staff"),
+}
+BY_PROVIDER: dict[str, StrOrPromise] = {
+    Kind.TOPUP: _("Top-ups through %s"),
+    Kind.CHARGEBACK: _("Chargebacks through %s"),
 }
 
 
@@ -47,6 +54,8 @@ class ExportForm(DaysForm):
         choices={
             "daily": _("The daily report: a row for each day and currency"),
             "ledger": _("The ledger: a row for each entry"),
+            "balances": _("Every wallet's balance, as it is now"),
+            "earnings": _("Every streamer's earnings, as they are now"),
             "audit-trail": _("The audit trail: a row for each staff action"),
         },
     )
@@ -76,7 +85,7 @@ def daily_report(request: HttpRequest) -> HttpResponse:
 def _lines_of(sheet: Day) -> list[tuple[object, int, int]]:
     return [
         (
-            LINE_NAMES.get(sort) or _("Top-ups through %s") % sort[1],
+            LINE_NAMES.get(sort) or BY_PROVIDER[sort[0]] % sort[1],
             sheet.entries[sort],
             sheet.change_by(sort),
         )
@@ -100,17 +109,14 @@ def _table(request: HttpRequest, what: str, first: date, last: date) -> tables.T
     if what == "audit-trail":
         require(request, "gifts.view_staffaction")
         return tables.staff_actions(first, last)
-    if what == "ledger":
-        edges = days.start_ms(first), days.end_ms(last)
-        spans, down = async_to_sync(ask_shards)(
-            lambda shard: (
-                feed.last_seq_before(shard, edges[0]),
-                feed.last_seq_before(shard, edges[1]),
-            )
-        )
+    if what != "daily":
+        since_ms, until_ms = days.start_ms(first), days.end_ms(last)
+        spans, down = async_to_sync(ask_shards)(lambda s: feed.span_of(s, since_ms, until_ms))
         if down:
             raise OutOfReach(*down)
-        return tables.ledger(spans)
+        if what == "ledger":
+            return tables.ledger(spans)
+        return tables.balances() if what == "balances" else tables.earnings()
     gaps = daily.gaps_up_to(last)
     if gaps.down:
         raise OutOfReach(*gaps.down)

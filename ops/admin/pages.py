@@ -17,7 +17,8 @@ from django.urls import path, reverse
 from django.utils.translation import gettext_lazy as _
 
 from gifts.admin.base import ReadOnlyAdmin, require, show
-from gifts.inputs import is_id
+from gifts.inputs import DEFAULT_CURRENCY, is_id
+from gifts.models import known_currencies
 from ops.reach import OutOfReach
 from ops.staff.site import BackOffice
 
@@ -60,6 +61,14 @@ def user_in(request: HttpRequest) -> str:
 
 def wallet_url(user: str) -> str:
     return reverse("admin:wallet", query={"user": user})
+
+
+class CurrencyField(forms.ChoiceField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(
+            choices=lambda: [(name, name) for name in sorted(known_currencies())],
+            **{"label": _("Currency"), "initial": DEFAULT_CURRENCY, **options},
+        )
 
 
 class DayField(forms.DateField):

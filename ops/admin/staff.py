@@ -8,7 +8,7 @@ from django.contrib import admin
 from django.contrib.auth import admin as auth_admin
 from django.contrib.auth.models import Group, User
 from django.db import models
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
@@ -45,6 +45,14 @@ class AccountAdmin(AuditedAdmin, auth_admin.UserAdmin[User]):
 
     def subject_of(self, obj: User) -> str:
         return f"staff:{obj.username}"
+
+    def construct_change_message(
+        self, request: HttpRequest, form: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        # Django's form reports no change when it disables the password.
+        if isinstance(form, self.change_password_form):
+            return {"password": None}
+        return super().construct_change_message(request, form, *args, **kwargs)
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
@@ -110,8 +118,10 @@ class TrailAdmin(ReadOnlyAdmin):
 
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> Any:
         text = search_term.strip()
-        either = Q(actor=text) | Q(subject__in=[text, f"user:{text}", f"room:{text}"])
-        return queryset.filter(either) if text else queryset, False
+        # One index or the other: with both, MySQL sorts all that a busy account ever did.
+        if text and not queryset.filter(actor=text).exists():
+            return queryset.filter(subject__in=[text, f"user:{text}", f"room:{text}"]), False
+        return queryset.filter(actor=text) if text else queryset, False
 
     @admin.display(description=_("action"))
     def did(self, action: StaffAction) -> str:

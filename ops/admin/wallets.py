@@ -2,15 +2,13 @@
 
 from asgiref.sync import async_to_sync
 from django import forms
-from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
-from django_stubs_ext import StrOrPromise
 
 from gifts import trail
-from gifts.admin.base import ReasonForm, actor_of, latest_actions, posted, show
+from gifts.admin.base import actor_of, latest_actions, show
 from gifts.inputs import is_id
 from gifts.trail import Action
 from ops.admin.pages import DayField, DaysForm, page, user_in, wallet_url
@@ -84,30 +82,3 @@ def statement_csv(request: HttpRequest) -> StreamingHttpResponse:
     async_to_sync(ask_database)(shard, read_state)
     trail.record(actor_of(request), Action.EXPORT, f"user:{user}")
     return csv_response(f"statement-{user}.csv", *exports.statement(shard, user))
-
-
-@page("wallets/freeze/", "ops.freeze_wallets")
-def freeze(request: HttpRequest) -> HttpResponse:
-    intro = _("The user can spend nothing until it is unfrozen. Top-ups and refunds still arrive.")
-    return _set_frozen(request, True, _("Freeze the wallet of %s"), intro, _("Freeze"))
-
-
-@page("wallets/unfreeze/", "ops.freeze_wallets")
-def unfreeze(request: HttpRequest) -> HttpResponse:
-    intro = _("The user can spend again at once.")
-    return _set_frozen(request, False, _("Unfreeze the wallet of %s"), intro, _("Unfreeze"))
-
-
-def _set_frozen(
-    request: HttpRequest, frozen: bool, title: StrOrPromise, intro: object, button: object
-) -> HttpResponse:
-    user, form = user_in(request), ReasonForm(posted(request))
-    if form.is_valid():
-        wallets.set_frozen(user, frozen=frozen, actor=actor_of(request), **form.cleaned_data)
-        messages.success(
-            request, _("The wallet is frozen.") if frozen else _("The wallet is unfrozen.")
-        )
-        return redirect(wallet_url(user))
-    return show(
-        request, "ask", title % user, form=form, intro=intro, button=button, back=wallet_url(user)
-    )

@@ -5,6 +5,7 @@ make a hot database hotter, so load is always met with `heavy`, which takes load
 """
 
 import time
+from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -20,21 +21,23 @@ LOAD = ("sends_per_s", "backlog", "database_cpu_percent")
 SYMPTOMS = ("p99_ms", "error_percent")
 # Fewer sends than this say nothing about a percentile.
 FEWEST_SENDS_PER_S = 20
+# A shard takes no sends between its modes, which is until its backlog is booked.
+MOST_BACKLOG_FOR_LIGHT = 5000
 
 
 class Move(NamedTuple):
     level: Level
     reason: str
+    is_urgent: bool = False
 
 
 class Controller:
     """Its hysteresis is twofold: it leaves at lower figures than it enters, and only in time."""
 
     def __init__(self) -> None:
-        self._level = Level.NORMAL
-        self._wish = Level.NORMAL
+        self._wish = (Level.NORMAL, 0)  # at which level, and whether up, down or neither
         self._wished_since_s = 0.0
-        self._backlog = 0
+        self._backlogs: deque[tuple[float, int]] = deque()
 
     def step(self) -> None:
         heat.spare_hottest(with_grace=levels.current_switchboard().level is Level.HEAVY)
@@ -45,7 +48,9 @@ class Controller:
         )
         if move and move.level is not Level.NORMAL:
             kind = Switch.Kind.AUTO_LEVEL
-            levels.set_level(Switch(kind=kind, actor=trail.CONTROLLER, **move._asdict()))
+            levels.set_level(
+                Switch(kind=kind, actor=trail.CONTROLLER, level=move.level, reason=move.reason)
+            )
         elif move and own:
             levels.lift_level(own.pk, actor=trail.CONTROLLER, reason=move.reason)
 
@@ -53,34 +58,48 @@ class Controller:
         self, level: Level, measures: Measures, limits: ControllerSettings, now_s: float
     ) -> Move | None:
         if not limits.enabled:
-            self._wish = self._level = Level.NORMAL
+            self._wish = (Level.NORMAL, 0)
             return None if level is Level.NORMAL else Move(Level.NORMAL, "the controller is off")
-        wish = self._wish_for(level, measures, limits)
-        if (level, wish.level) != (self._level, self._wish):
-            self._level, self._wish, self._wished_since_s = level, wish.level, now_s
-        patience_s = limits.leave_after_s if wish.level is Level.NORMAL else limits.enter_after_s
-        is_due = wish.level is not level and now_s - self._wished_since_s >= patience_s
-        return wish if is_due else None
-
-    def _wish_for(self, level: Level, measures: Measures, limits: ControllerSettings) -> Move:
-        # A backlog that is shrinking needs no help.
-        is_draining, self._backlog = measures.backlog < self._backlog, measures.backlog
-        load = [name for name in LOAD if not (name == "backlog" and is_draining)]
-        # No level mends a database that is down.
-        is_telling = measures.sends_per_s >= FEWEST_SENDS_PER_S and not measures.is_a_shard_down
-        symptoms = SYMPTOMS if is_telling else ()
-        if reason := _over(load, measures, limits, 100):
-            return Move(Level.HEAVY, reason)
-        if reason := _over(symptoms, measures, limits, 100):
-            fits_direct = measures.sends_per_s <= settings.DIRECT_SENDS_PER_S * len(settings.SHARDS)
-            return Move(
-                Level.LIGHT if level is Level.NORMAL and fits_direct else Level.HEAVY, reason
-            )
-        if _over((*LOAD, *symptoms), measures, limits, limits.leave_below_percent):
-            return Move(level, "")
-        return Move(
-            Level.NORMAL, f"all measures under {limits.leave_below_percent}% of their limits"
+        is_draining = self._is_draining(measures.backlog, now_s, limits.enter_after_s)
+        move = _wish_for(level, measures, limits, is_draining=is_draining)
+        rise = Level.values.index(move.level) - Level.values.index(level)
+        if (wish := (level, (rise > 0) - (rise < 0))) != self._wish:
+            self._wish, self._wished_since_s = wish, now_s
+        patience_s = limits.enter_after_s if rise > 0 else limits.leave_after_s
+        return (
+            move
+            if rise and (move.is_urgent or now_s - self._wished_since_s >= patience_s)
+            else None
         )
+
+    def _is_draining(self, backlog: int, now_s: float, window_s: int) -> bool:
+        self._backlogs.append((now_s, backlog))
+        while self._backlogs[0][0] < now_s - window_s:
+            self._backlogs.popleft()
+        return backlog < self._backlogs[0][1]
+
+
+def _wish_for(
+    level: Level, measures: Measures, limits: ControllerSettings, *, is_draining: bool
+) -> Move:
+    # A backlog that is shrinking needs no help.
+    load = [name for name in LOAD if not (name == "backlog" and is_draining)]
+    # No level mends a database that is down.
+    is_telling = measures.sends_per_s >= FEWEST_SENDS_PER_S and not measures.is_a_shard_down
+    symptoms = SYMPTOMS if is_telling else ()
+    fits_direct = (
+        measures.sends_per_s <= settings.DIRECT_SENDS_PER_S * len(settings.SHARDS)
+        and measures.backlog <= MOST_BACKLOG_FOR_LIGHT
+    )
+    if level is Level.LIGHT and not fits_direct:
+        return Move(Level.NORMAL, "more traffic than direct mode takes", is_urgent=True)
+    if reason := _over(load, measures, limits, 100):
+        return Move(Level.HEAVY, reason)
+    if reason := _over(symptoms, measures, limits, 100):
+        return Move(Level.LIGHT if level is Level.NORMAL and fits_direct else Level.HEAVY, reason)
+    if _over((*LOAD, *symptoms), measures, limits, limits.leave_below_percent):
+        return Move(level, "")
+    return Move(Level.NORMAL, f"all measures under {limits.leave_below_percent}% of their limits")
 
 
 def _over(

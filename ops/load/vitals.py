@@ -1,14 +1,12 @@
 """How a shard is doing, read from its stores, so that it is true without a worker."""
 
-from contextlib import suppress
-
 import msgspec
 from redis import RedisError
 
 from wallet.books.shards import read_state
 from wallet.cache.epoch import CachedEpoch
 from wallet.models import DeadLetter, Mode, ShardState
-from wallet.transfers import decode_record, now_ms
+from wallet.transfers import now_ms
 
 
 class Vitals(msgspec.Struct):
@@ -25,11 +23,10 @@ def vitals_of(shard: str) -> Vitals:
         cache = CachedEpoch(shard, state.epoch)
         try:
             progress = cache.progress()
-            oldest = cache.read_journal(after=progress.drained, limit=1)
+            oldest_ms = cache.oldest_sent_ms(after=progress.drained)
         except RedisError:
             vitals.backlog = None
             return vitals
         vitals.backlog = progress.backlog
-        with suppress(IndexError, msgspec.DecodeError):
-            vitals.backlog_age_s = max(0, now_ms() - decode_record(oldest[0].record).at_ms) / 1000
+        vitals.backlog_age_s = max(0, now_ms() - oldest_ms) / 1000 if oldest_ms else 0.0
     return vitals

@@ -7,11 +7,12 @@ from wallet.models import ascii_field
 
 
 class Correction(models.Model):
-    """Staff's request to refund some of a user's orders, or to adjust their balance."""
+    """Staff's request to refund a user's orders, adjust their balance, or reverse a top-up."""
 
     class Kind(models.TextChoices):
         REFUND = "refund", _("Refund")
         ADJUSTMENT = "adjustment", _("Adjustment")
+        CHARGEBACK = "chargeback", _("Chargeback")
 
     class Status(models.TextChoices):
         WAITING = "waiting", _("Waiting for approval")
@@ -26,7 +27,7 @@ class Correction(models.Model):
     bucket = models.PositiveSmallIntegerField()
     amounts = models.JSONField()  # by currency; negative where coins are taken
     orders = models.PositiveIntegerField(_("orders"), default=0)
-    entry_id = ascii_field(32, default="")  # of an adjustment
+    entry_id = ascii_field(32, default="")  # an adjustment's own, or a chargeback's top-up's
     reason = text_field(500, verbose_name=_("reason"))
     asked_by = models.ForeignKey(User, models.PROTECT, related_name="+", verbose_name=_("asked by"))
     asked_at = models.DateTimeField(_("asked at"), auto_now_add=True)

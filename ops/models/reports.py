@@ -56,7 +56,7 @@ class Turnover(models.Model):
     shard = ascii_field(32)
     currency = ascii_field(32)
     kind = ascii_field(12)  # an entry's kind, or `voided`
-    source = ascii_field(80)  # a top-up's provider, or the kind of order that a refund reverses
+    source = ascii_field(80)  # a payment's provider, or the kind of order that a refund reverses
     entries = models.BigIntegerField()
     amount = models.DecimalField(max_digits=30, decimal_places=0)
     shares = models.DecimalField(max_digits=34, decimal_places=4)
@@ -74,7 +74,6 @@ class TurnoverMark(models.Model):
     shard = ascii_field(32, primary_key=True)
     time_zone = ascii_field(64, default="")
     seq = models.BigIntegerField(default=0)
-    entry_id = ascii_field(32, default="")  # a restored ledger has another entry at `seq`
     booked_ms = models.BigIntegerField(default=0)
 
     class Meta:

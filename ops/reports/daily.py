@@ -11,10 +11,10 @@ from asgiref.sync import async_to_sync
 from django.conf import settings
 from django.db.models import Sum
 
-from ops import days
 from ops.models import Turnover, TurnoverMark
 from ops.reach import ask_shards
 from ops.reports.turnover import sign_of
+from wallet import days
 from wallet.models import Entry
 from wallet.transfers import Kind, now_ms
 
@@ -50,9 +50,10 @@ class Day(msgspec.Struct):
 
 def sorts_in(report: list[Day]) -> list[Sort]:
     """The lines that move coins, in the report's order."""
-    providers = {source for day in report for kind, source in day.amounts if kind == Kind.TOPUP}
+    seen = sorted({sort for day in report for sort in day.amounts})
     return [
-        *((Kind.TOPUP, provider) for provider in sorted(providers) or [""]),
+        *([sort for sort in seen if sort[0] == Kind.TOPUP] or [(Kind.TOPUP, "")]),
+        *(sort for sort in seen if sort[0] in (Kind.CHARGEBACK, Kind.IMPORT)),
         (Kind.GRANT, ""),
         (Kind.GIFT, ""),
         (Kind.DEBIT, ""),

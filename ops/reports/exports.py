@@ -5,15 +5,17 @@ from collections.abc import Iterable, Iterator
 from datetime import date
 from typing import Any, TypeVar
 
+from django.conf import settings
 from django.db.models import Model, QuerySet
 from django.utils import timezone
 
+from gifts.earnings import all_standings
 from gifts.models import StaffAction
-from ops import days
 from ops.models import Reconciliation
 from ops.reports.daily import daily_report, sorts_in
 from ops.reports.spreadsheet import ROWS_PER_CHUNK, Row
-from wallet.books import lines
+from wallet import days
+from wallet.books import lines, wallets
 from wallet.books.lines import Line
 from wallet.transfers import Status
 
@@ -62,6 +64,23 @@ def _line_row(shard: str, line: Line) -> Row:
         int(entry.status is Status.VOIDED), entry.user, entry.currency, entry.change, line.balance,
         entry.account, entry.room, *map(entry.facts.get, _FACTS),
     )  # fmt: skip
+
+
+def balances() -> Table:
+    """As each user sees theirs once nothing is pending. The import reads this."""
+    return ("user", "currency", "balance"), (
+        (row.user, row.currency, row.totals.balance)
+        for shard in settings.SHARDS
+        for row in wallets.all_rows(shard)
+    )
+
+
+def earnings() -> Table:
+    header = ("streamer", "currency", "gross", "earned", "held", "paid", "available")
+    return header, (
+        (*name, each.gross, each.earned, each.held, each.paid, each.available)
+        for name, each in all_standings()
+    )
 
 
 def staff_actions(first: date, last: date) -> Table:

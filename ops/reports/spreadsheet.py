@@ -18,12 +18,15 @@ Row = Sequence[object]
 
 ROWS_PER_CHUNK = 1000
 
-_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+MONTH = (
+    "january|february|march|april|may|june|july|august|september|october|november|december|"
+    "jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec"
+)
 _FORMULA = r"\s*[-=+@\uff0d\uff1d\uff0b\uff20]"
 # What Excel would run, or turn into a number, a date or a truth value. Also our own mark.
 _NOT_KEPT = re.compile(
     rf"{_FORMULA}|['\t\r\n#]|\s*(?:true|false)\s*\Z"
-    rf"|(?=.*\d)(?:[-+\d\s.,:/%$€£¥()年月日]|e(?=[-+]?\d)|[ap]m?\b|{_MONTH})*+\Z",
+    rf"|(?=.*\d)(?:[-+\d\s.,:/%$€£¥()年月日]|e(?=[-+]?\d)|[ap]m?\b|{MONTH})*+\Z",
     re.IGNORECASE,
 )
 # Where lists are separated by semicolons, Excel begins a cell here even inside quotes.

@@ -10,33 +10,27 @@ from django.conf import settings
 from django.db import connection, transaction
 from django.db.models import Sum
 
-from ops import days
 from ops.models import Turnover, TurnoverMark
+from wallet import days
 from wallet.audit.findings import Difference
-from wallet.books import bulk
+from wallet.books import bulk, feed
+from wallet.books.earnings import SHARE_SQL, as_coins
+from wallet.books.feed import Position
 from wallet.books.shards import read_state, snapshot
-from wallet.models import Account, Entry
+from wallet.days import QUARTER_MS
+from wallet.models import Account
 from wallet.transfers import OUTGOING_KINDS
 
 BATCH = 50_000
 VOIDED = "voided"
-# Every time zone's days begin on a quarter of an hour.
-QUARTER_MS = 900_000
 
-_SHARE = "IF(JSON_VALID({0}.details), JSON_EXTRACT({0}.details, '$.share_bps'), 0)".format
 _SUMS = f"""
     SELECT booked_ms DIV {QUARTER_MS}, currency, IF(voided, '{VOIDED}', kind),
-      CASE kind
-        WHEN 'topup' THEN SUBSTRING(account, LENGTH('topups:') + 1)
-        WHEN 'refund' THEN IF(account = 'sales', 'debit', 'gift')
+      CASE
+        WHEN kind IN ('topup', 'chargeback') THEN SUBSTRING(account, LENGTH('topups:') + 1)
+        WHEN kind = 'refund' THEN IF(account = 'sales', 'debit', 'gift')
         ELSE '' END,
-      COUNT(*), SUM(amount),
-      SUM(amount * CAST(CASE kind
-        WHEN 'gift' THEN {_SHARE("entry")}
-        WHEN 'refund' THEN (
-          SELECT {_SHARE("charge")} FROM wallet_entry AS charge
-          WHERE charge.id = LEFT(entry.id, 30))
-        END AS SIGNED))
+      COUNT(*), SUM(amount), SUM(amount * {SHARE_SQL})
     FROM wallet_entry AS entry FORCE INDEX (PRIMARY) WHERE seq > %s AND seq <= %s
     GROUP BY 1, 2, 3, 4"""  # noqa: S608
 _ADD = """
@@ -64,8 +58,7 @@ def sign_of(kind: str) -> int:
 def add_up(shard: str) -> bool:
     """Take the next entries in, and say whether there are more. Any number may do so at once."""
     mark, _ = TurnoverMark.objects.get_or_create(shard=shard)
-    entries = Entry.objects.using(shard)
-    is_restored = mark.seq and not entries.filter(seq=mark.seq, id=mark.entry_id).exists()
+    is_restored = not feed.is_intact(shard, Position(mark.seq, mark.booked_ms))
     if is_restored or mark.time_zone != settings.TIME_ZONE:
         start_over(shard)
         return True
@@ -73,10 +66,10 @@ def add_up(shard: str) -> bool:
     seq = min(mark.seq + BATCH, last_seq)
     if seq <= mark.seq:
         return False
-    sums, last = _sums_between(shard, mark.seq, seq), entries.get(seq=seq)
+    sums, last = _sums_between(shard, mark.seq, seq), feed.position_at(shard, seq)
     unmoved = TurnoverMark.objects.filter(shard=shard, seq=mark.seq, time_zone=mark.time_zone)
     with transaction.atomic(), connection.cursor() as cursor:
-        if unmoved.update(seq=seq, entry_id=last.id, booked_ms=last.booked_ms):
+        if unmoved.update(seq=seq, booked_ms=last.booked_ms):
             cursor.executemany(_ADD, [(shard, *row) for row in sums])
     return seq < last_seq
 
@@ -96,7 +89,7 @@ def _sums_between(shard: str, seq: int, last_seq: int) -> list[Sums]:
             source,
             count,
             amount,
-            Decimal(bps or 0).scaleb(-4),
+            as_coins(bps),
         )
         for quarter, currency, kind, source, count, amount, bps in bulk.select(
             shard, _SUMS, seq, last_seq

@@ -22,6 +22,12 @@ READY_MADE = {
         "gifts.view_currency",
         "gifts.add_apikey",
         "gifts.change_apikey",
+        "ops.view_leaderboards",
+        "gifts.view_battle",
+        "gifts.add_battle",
+        "gifts.view_webhook",
+        "gifts.view_delivery",
+        "gifts.replay_delivery",
     ),
     "Finance": (
         "ops.view_books",
@@ -31,6 +37,10 @@ READY_MADE = {
         "gifts.add_currency",
         "gifts.change_currency",
         "gifts.view_staffaction",
+        "gifts.view_payout",
+        "gifts.add_payout",
+        "ops.view_balanceimport",
+        "ops.add_balanceimport",
     ),
 }
 

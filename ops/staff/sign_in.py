@@ -8,13 +8,17 @@ from typing import Any
 
 import django_otp
 import segno
+from axes.helpers import get_client_ip_address
+from axes.models import AccessAttempt
 from axes.utils import reset as unlock
 from django import forms
 from django.conf import settings
+from django.contrib.admin.forms import AdminAuthenticationForm
 from django.contrib.auth import SESSION_KEY, logout
 from django.contrib.auth.models import User
 from django.contrib.sessions.models import Session
 from django.db import transaction
+from django.db.models import Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -29,8 +33,17 @@ from gifts import trail
 from gifts.trail import Action
 
 RECOVERY_CODES = 8
+MOST_FAILURES_PER_ADDRESS = 30
+DEMO_DOMAIN = "@demo.invalid"  # of the e-mail address that marks an account of the demo
 # The time allowed between the two steps.
 PASSWORD_LASTS_S = 900
+
+
+class PasswordForm(AdminAuthenticationForm):
+    def confirm_login_allowed(self, user: Any) -> None:
+        super().confirm_login_allowed(user)
+        if user.email.endswith(DEMO_DOMAIN) and not settings.DEMO:
+            raise self.get_invalid_login_error()
 
 
 class CodeForm(forms.Form):
@@ -47,6 +60,16 @@ class CodeForm(forms.Form):
 def owes_second_factor(request: HttpRequest) -> bool:
     user: Any = request.user
     return not user.is_verified() and (not settings.DEMO or django_otp.user_has_device(user))
+
+
+def is_guessing(request: HttpRequest) -> bool:
+    """django-axes counts for each name, which does not stop one address from trying many."""
+    recent = AccessAttempt.objects.filter(
+        ip_address=get_client_ip_address(request),
+        attempt_time__gt=timezone.now() - settings.AXES_COOLOFF_TIME,
+    )
+    failures = recent.aggregate(all=Sum("failures_since_start"))["all"] or 0
+    return failures >= MOST_FAILURES_PER_ADDRESS
 
 
 def note_password(request: HttpRequest) -> None:
@@ -102,8 +125,8 @@ def _enrol(request: HttpRequest, user: User, form: CodeForm) -> HttpResponse:
 
 def _accepts(request: HttpRequest, device: Any, form: CodeForm) -> bool:
     """Each wrong code doubles the wait before the next is looked at."""
-    is_allowed, throttle = device.verify_is_allowed() if device else (True, {})
-    if not is_allowed:
+    throttle = device and device.verify_is_allowed()[1]
+    if throttle:
         wait_s = int((throttle["locked_until"] - timezone.now()).total_seconds()) + 1
         form.add_error("code", _("Too many wrong codes. Try again in %s s.") % wait_s)
     elif device and django_otp.verify_token(

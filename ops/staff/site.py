@@ -3,10 +3,11 @@
 from http import HTTPStatus
 from typing import Any
 
+from django.conf import settings
 from django.contrib import admin
 from django.contrib.auth.views import LogoutView
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
+from django.shortcuts import redirect, render
 from django.urls import URLPattern, URLResolver, path, reverse
 from django.utils.translation import gettext_lazy as _
 from django.views.i18n import set_language
@@ -22,6 +23,7 @@ class BackOffice(admin.AdminSite):
     site_header = site_title = "giftroom"
     site_url = None
     index_title = _("Back office")
+    login_form = sign_in.PasswordForm
     index_template = "office/index.html"
 
     def __init__(self) -> None:
@@ -56,6 +58,10 @@ class BackOffice(admin.AdminSite):
     def login(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         if request.method == "GET" and request.user.is_staff and not self.has_permission(request):
             return redirect(f"{reverse('admin:second_factor')}?{request.GET.urlencode()}")
+        if request.method == "POST" and sign_in.is_guessing(request):
+            return render(
+                request, settings.AXES_LOCKOUT_TEMPLATE, status=HTTPStatus.TOO_MANY_REQUESTS
+            )
         response = super().login(request, extra_context)
         if request.method == "POST" and response.status_code == HTTPStatus.FOUND:
             sign_in.note_password(request)

@@ -14,7 +14,7 @@ from wallet.models import Entry
 from wallet.online.spending import receipt_from
 from wallet.outages import is_outage
 from wallet.recovery import outbox
-from wallet.transfers import Transfer, adjustment, refund_of
+from wallet.transfers import Transfer, adjustment, chargeback_of, refund_of
 
 logger = logging.getLogger(__name__)
 
@@ -44,6 +44,9 @@ def _step(shard: str, correction: Correction) -> None:
         _book(
             shard, [adjustment(correction.entry_id, correction.user, currency, change, **details)]
         )
+    elif correction.kind == Correction.Kind.CHARGEBACK:
+        [topup] = as_transfers(Entry.objects.using(shard).filter(id=correction.entry_id))
+        _book(shard, [chargeback_of(topup, **_details_of(correction))])
     elif part := correction.parts.filter(refunded=None).order_by("pk").first():
         _refund(shard, correction, part)
     if not correction.parts.filter(refunded=None).exists():

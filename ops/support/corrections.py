@@ -14,7 +14,7 @@ from gifts.models import Policy, Revision
 from gifts.trail import Action
 from ops.models import Correction, RefundPart
 from ops.support.selection import Selection
-from wallet.transfers import bucket_of, new_id, now_ms
+from wallet.transfers import Transfer, bucket_of, new_id, now_ms
 
 Kind = Correction.Kind
 Status = Correction.Status
@@ -62,14 +62,27 @@ def ask_for_refund(request: Request, selection: Selection) -> Correction:
 
 
 def ask_for_adjustment(request: Request, user: str, currency: str, change: int) -> Correction:
-    with transaction.atomic():
-        Revision.lock()
-        if earlier := request.earlier():
-            return earlier
-        fields = {"status": Status.WAITING, "entry_id": new_id(user, now_ms())}
-        adjustment = _create(request, Kind.ADJUSTMENT, user, {currency: change}, **fields)
-        _record(request.staff, Action.ASK_ADJUSTMENT, adjustment, request.reason)
-    return adjustment
+    return _ask_for_entry(
+        request, Kind.ADJUSTMENT, user, {currency: change}, new_id(user, now_ms())
+    )
+
+
+def ask_for_chargeback(request: Request, topup: Transfer) -> Correction:
+    return _ask_for_entry(
+        request, Kind.CHARGEBACK, topup.user, {topup.currency: -topup.amount}, topup.id
+    )
+
+
+@transaction.atomic
+def _ask_for_entry(
+    request: Request, kind: Kind, user: str, amounts: Mapping[str, int], entry_id: str
+) -> Correction:
+    Revision.lock()
+    if earlier := request.earlier():
+        return earlier
+    correction = _create(request, kind, user, amounts, status=Status.WAITING, entry_id=entry_id)
+    _record(request.staff, Action(f"ask_{kind}"), correction, request.reason)
+    return correction
 
 
 def approve(correction: Correction, staff: User) -> bool:

@@ -6,14 +6,15 @@ from datetime import date
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from ops import days
+from wallet import days
 from wallet.books import bulk, feed
 from wallet.books.keys import as_transfers
 from wallet.models import Entry
-from wallet.transfers import HOUR_MS, ORDER_KINDS, Transfer, digest
+from wallet.transfers import ORDER_KINDS, Transfer, digest
 
-MOST_ORDERS = 50_000
+MOST_ORDERS = 20_000
 MOST_SHOWN = 50
 
 _SELECT = (
@@ -23,9 +24,9 @@ _SELECT = (
 )
 _ORDERS_OF_USER = "`user` = %s AND kind IN %s AND NOT voided"
 _BY_ID = f"{_SELECT} WHERE {_ORDERS_OF_USER} AND id IN %s ORDER BY id DESC"
-_BY_TIME = (
+_BY_SEQ = (
     f"{_SELECT} FORCE INDEX (entry_by_user) WHERE {_ORDERS_OF_USER} "
-    "AND seq > %s AND at_ms >= %s AND at_ms < %s ORDER BY seq DESC LIMIT %s"
+    "AND seq > %s AND seq <= %s ORDER BY seq DESC LIMIT %s"
 )
 
 
@@ -36,6 +37,7 @@ class Selection(msgspec.Struct):
     by_account: Counter[tuple[str, str]] = msgspec.field(default_factory=Counter)
     refunded_before: int = 0
     is_too_large: bool = False
+    last_seq: int = 0  # so that what is sent after the preview is left out of the refund
     shown: list[Transfer] = []
 
     @property
@@ -47,12 +49,13 @@ def select_orders(shard: str, user: str, order_ids: Sequence[str]) -> Selection:
     return _selection(shard, user, bulk.select(shard, _BY_ID, user, ORDER_KINDS, tuple(order_ids)))
 
 
-def select_days(shard: str, user: str, first: date, last: date) -> Selection:
-    since_ms, until_ms = days.start_ms(first), days.end_ms(last)
-    # An order is booked after it is sent, give or take the difference between two clocks.
-    seq = feed.last_seq_before(shard, since_ms - HOUR_MS)
-    rows = bulk.select(shard, _BY_TIME, user, ORDER_KINDS, seq, since_ms, until_ms, MOST_ORDERS + 1)
-    return _selection(shard, user, rows)
+def select_days(
+    shard: str, user: str, first: date, last: date, up_to_seq: int | None = None
+) -> Selection:
+    seq, last_seq = feed.span_of(shard, days.start_ms(first), days.end_ms(last))
+    last_seq = last_seq if up_to_seq is None else min(last_seq, up_to_seq)
+    rows = bulk.select(shard, _BY_SEQ, user, ORDER_KINDS, seq, last_seq, MOST_ORDERS + 1)
+    return replace(_selection(shard, user, rows), last_seq=last_seq)
 
 
 def _selection(shard: str, user: str, rows: Sequence[Any]) -> Selection:

@@ -1,25 +1,25 @@
-"""What support sees of one wallet, and freezing it."""
+"""What support sees of one wallet, and restricting it."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import date
 from typing import NamedTuple
 
 import msgspec
-from asgiref.sync import async_to_sync
 
 from gifts import trail
 from gifts.inputs import DEFAULT_CURRENCY
 from gifts.trail import Action
-from ops import days
-from ops.reach import OutOfReach, ask_database, owner_of, reaching
+from ops.reach import OutOfReach, ask_database, owner_of, reaching, within_reach
+from wallet import days
 from wallet.books import feed, history, lines
 from wallet.books.keys import set_aside_for
 from wallet.books.lines import Line
 from wallet.books.shards import snapshot
-from wallet.books.terms import read_terms
+from wallet.books.terms import Allowance, Caps, Terms
 from wallet.books.wallets import read_rows
-from wallet.online import freezing, spending
+from wallet.online import restricting, spending
 from wallet.online.orders import undrained_orders
 from wallet.transfers import Transfer, bucket_of
 
@@ -41,7 +41,8 @@ class WalletView(msgspec.Struct):
     shard: str
     live: dict[str, int] | None = None
     booked: dict[str, int] | None = None
-    frozen: bool | None = None
+    terms: Terms | None = None
+    allowances: list[Allowance] = []
     pending: list[Transfer] = []
     statement: list[Line] = []
     older_from_seq: int | None = None
@@ -84,12 +85,14 @@ def _with_books(
         )
     reported = {order.id: order for order in (*view.pending, *set_aside_for(shard, [user]))}
     with snapshot(shard):
+        terms, allowances = restricting.read_limits(shard, user)
         statement = lines.lines_of(shard, user, up_to_seq=up_to_seq, limit=PAGE + 1)
         return WalletView(
             shard,
             view.live,
             booked={row.currency: row.booked_balance for row in read_rows(shard, [user])},
-            frozen=read_terms(shard, [user])[user].frozen,
+            terms=terms,
+            allowances=allowances,
             pending=history.unbooked(shard, list(reported.values())),
             statement=statement[:PAGE],
             older_from_seq=statement[PAGE].seq if statement[PAGE:] else None,
@@ -97,11 +100,23 @@ def _with_books(
 
 
 def set_frozen(user: str, *, frozen: bool, actor: str, reason: str) -> None:
-    async def change() -> None:
-        async with reaching(owner_of(bucket_of(user)), WRITE_PATIENCE_S):
-            await freezing.set_frozen(user, frozen=frozen)
-
     with trail.recorded(
         actor, Action.FREEZE if frozen else Action.UNFREEZE, f"user:{user}", reason
     ):
-        async_to_sync(change)()
+        _restrict(user, lambda: restricting.set_frozen(user, frozen=frozen))
+
+
+def set_limits(user: str, *, banned: bool, caps: Caps, actor: str, reason: str) -> None:
+    with trail.recorded(
+        actor,
+        Action.SET_LIMITS,
+        f"user:{user}",
+        reason,
+        banned=banned,
+        **{p.value: c for p, c in caps.items()},
+    ):
+        _restrict(user, lambda: restricting.set_limits(user, banned=banned, caps=caps))
+
+
+def _restrict(user: str, change: Callable[[], Awaitable[None]]) -> None:
+    within_reach(owner_of(bucket_of(user)), change, WRITE_PATIENCE_S)

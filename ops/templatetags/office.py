@@ -9,8 +9,8 @@ from django.utils.html import format_html, format_html_join
 from django.utils.translation import gettext_lazy as _
 
 from gifts.trail import Action
-from ops import days
-from wallet.transfers import Kind, Status
+from wallet import days
+from wallet.transfers import Kind, Status, Transfer
 
 register = template.Library()
 register.filter(days.local_time)
@@ -26,17 +26,33 @@ _WORDS: dict[str, object] = {
     Kind.REFUND: _("Refund"),
     Kind.ADJUST_UP: _("Added by staff"),
     Kind.ADJUST_DOWN: _("Taken away by staff"),
+    Kind.CHARGEBACK: _("Chargeback"),
+    Kind.IMPORT: _("Imported balance"),
     Status.PENDING: _("Pending"),
     Status.CONFIRMED: _("Confirmed"),
     Status.REFUNDED: _("Refunded"),
     Status.VOIDED: _("Voided"),
+    "running": _("In progress"),
+    "counting": _("Being counted"),
+    "finished": _("Finished"),
     "cached": _("Through Redis"),
     "closing": _("Changing mode"),
     "direct": _("Direct to MySQL"),
 }
 _TONES = {
-    "good": ("confirmed", "done", "clean", "cached", "normal"),
-    "warn": ("pending", "waiting", "running", "queued", "repaired", "closing", "direct", "light"),
+    "good": ("confirmed", "done", "clean", "cached", "normal", "delivered", "finished"),
+    "warn": (
+        "pending",
+        "waiting",
+        "running",
+        "queued",
+        "checking",
+        "counting",
+        "repaired",
+        "closing",
+        "direct",
+        "light",
+    ),
     "bad": ("voided", "failed", "differences", "incomplete", "heavy"),
 }
 
@@ -50,6 +66,12 @@ def word(code: str) -> object:
 def status_badge(code: str, text: object = None) -> str:
     tone = next((tone for tone, codes in _TONES.items() if code in codes), "")
     return format_html('<span class="badge {}">{}</span>', tone, text or word(code))
+
+
+@register.filter
+def entry_badge(entry: Transfer) -> str:
+    is_charged_back = (entry.kind, entry.status) == (Kind.TOPUP, Status.REFUNDED)
+    return status_badge(entry.status, _("Charged back") if is_charged_back else None)
 
 
 @register.filter

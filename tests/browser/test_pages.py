@@ -1,3 +1,5 @@
+import re
+
 from playwright.sync_api import expect
 
 
@@ -24,3 +26,24 @@ def test_the_demos_storm_fills_every_lane(open_page):
 
 def test_the_api_reference_renders(open_page):
     expect(open_page("/api/docs").get_by_text("Send gift")).to_be_visible()
+
+
+def test_the_demo_shows_a_battle_and_a_leaderboard_and_so_does_its_overlay(open_page):
+    page = open_page("/demo")
+    with page.context.expect_page() as opened:
+        page.get_by_role("button", name="OBS overlay").click()
+    page.get_by_role("button", name="Start a PK battle").click()
+    expect(page.locator(".bell")).to_contain_text("PK 0:2")
+    for _ in range(3):
+        page.get_by_role("button", name="Planet").click()
+
+    for each in (page, opened.value):
+        expect(each.locator(".rank").first).to_contain_text(
+            page.locator("#name").inner_text(), timeout=15_000
+        )
+        expect(each.locator(".side").first).to_have_text(
+            re.compile(r"(9|1\d),\d{3}Late-night lobby"), timeout=15_000
+        )
+    expect(page.locator("#rank")).to_have_text("You: #1")
+    page.get_by_label("Leaderboard").select_option("all")
+    expect(page.locator(".board")).to_contain_text("Top of all time")

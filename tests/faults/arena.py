@@ -36,7 +36,7 @@ def open_arena(code=None):
 
 
 class Arena:
-    """Every setting is the default, except that reconciliation runs every two seconds."""
+    """The defaults, but for reconciliation every two seconds and webhooks to this machine."""
 
     def __init__(self, stack):
         self.stack = stack
@@ -56,6 +56,7 @@ class Arena:
                 "GIFTROOM_DATABASE_URL": self._relay("control", "mysql", self.control_url),
                 "GIFTROOM_SHARD_URLS": f"{shard0_url},{self.shard_urls[1]}",
                 "GIFTROOM_RECONCILE_EVERY_S": "2",
+                "GIFTROOM_WEBHOOK_NETWORKS": "127.0.0.1/32",
             }
         )
         self.platform = Platform(stack.description())

@@ -33,9 +33,7 @@ def test_a_token_in_an_address_stays_out_of_the_log(live, platform, viewer):
     assert viewer.credential not in logs()
 
 
-@pytest.mark.parametrize(
-    "secret", ["gro_" + "a-b_" * 11 + ".cm9vbQ", "redis://:s3cret@10.0.0.1:6379/0"]
-)
+@pytest.mark.parametrize("secret", ["gro_" + "a-b_" * 11 + ".cm9vbQ", "redis://:s3cret@redis/0"])
 def test_an_exception_gives_no_credential_away(secret):
     error = ValueError(f"it was\n{secret}")
     record = logging.LogRecord("x", logging.ERROR, "", 0, "failed", (), (ValueError, error, None))

@@ -58,6 +58,35 @@ def test_no_room_is_paused_where_that_would_not_help(measures):
     assert levels_through((100, measures)) == []
 
 
+@pytest.mark.parametrize(
+    "measures",
+    [
+        lambda second: {"backlog": 210_000 + 1000 * second - 1500 * (second % 9 == 8)},
+        lambda second: CALM | {"p99_ms": 1500, "database_cpu_percent": 78 + 4 * (second // 10 % 2)},
+    ],
+)
+def test_overload_that_wavers_is_still_overload(measures):
+    moves = levels_through((60, measures))
+
+    assert (moves[0][0], moves[-1][1]) == (20, "heavy")
+
+
+def test_light_is_left_at_once_when_it_would_refuse_a_crowd():
+    crowd = {"sends_per_s": 9000, "p99_ms": 400}
+
+    assert levels_through((25, CALM | {"p99_ms": 600}), (100, crowd)) == [
+        (20, "light"),
+        (25, "normal"),
+    ]
+
+
+def test_light_is_not_tried_on_top_of_a_backlog():
+    def catching_up(second):
+        return CALM | {"p99_ms": 600, "backlog": 900_000 - 1000 * second}
+
+    assert levels_through((30, catching_up)) == [(20, "heavy")]
+
+
 def test_a_controller_that_is_switched_off_lets_go():
     off, hot = ControllerSettings(enabled=False), Measures(database_cpu_percent=100)
 

@@ -12,7 +12,7 @@ from ops.support import booking, corrections, selection
 from tests.client import unique
 from tests.wallet.helpers import SHARD, audit, book, booked, fund, ledger_rejects, transfer
 from wallet.recovery import outbox
-from wallet.transfers import refund_of
+from wallet.transfers import Kind, refund_of
 
 ALL_DAYS = (date(2000, 1, 1), date(2999, 1, 1))
 
@@ -108,12 +108,12 @@ def test_the_database_refuses_an_approval_by_the_person_who_asked(user):
         corrections.approve(adjustment, adjustment.asked_by)
 
 
-def test_days_are_the_platforms_and_include_the_last(user, settings):
+def test_days_are_the_platforms_and_include_the_last(user, settings, monkeypatch):
     settings.TIME_ZONE = "Asia/Shanghai"
     midnight_ms = int(datetime(2026, 3, 1, 16, tzinfo=UTC).timestamp()) * 1000
-    fund(user, 100)
     for amount, offset_ms in ((1, -1), (2, 0), (4, 86_399_999), (8, 86_400_000)):
-        book(transfer(user, amount, at_ms=midnight_ms + offset_ms))
+        monkeypatch.setattr("wallet.books.ledger.now_ms", lambda ms=offset_ms: midnight_ms + ms)
+        book(transfer(user, amount, Kind.GRANT), transfer(user, amount))
 
     day = date(2026, 3, 2)
     assert selection.select_days(SHARD, user, day, day).amounts == {"diamond": 6}

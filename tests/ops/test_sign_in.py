@@ -109,6 +109,13 @@ def test_five_wrong_passwords_lock_that_name_at_that_address_only(name):
     assert "Scan this" in words(with_password(other).page)
 
 
+def test_one_address_cannot_try_name_after_name(name):
+    for number in range(30):
+        with_password(f"guess-{number}", "wrong", address="127.0.0.3")
+
+    assert with_password(name, address="127.0.0.3").page.status_code == 429
+
+
 def test_a_reset_signs_out_and_starts_the_enrolment_again(name):
     client = enrolled(name)
     call_command("reset_second_factor", name)

@@ -30,7 +30,16 @@ def test_text_that_excel_would_run_or_convert_is_marked(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["alice", "1a3c1b2f0d4047e51f0c9a7b3d2e68", "user-1", "may", "孩子误充", 'a "b", c\nd', ""],
+    [
+        "alice",
+        "1a3c1b2f0d4047e51f0c9a7b3d2e68",
+        "user-1",
+        "may",
+        "mark1",
+        "孩子误充",
+        'a "b", c\nd',
+        "",
+    ],
 )
 def test_other_text_is_left_alone(text):
     assert read_back(written(text, 1)) == [[text, "1"]]

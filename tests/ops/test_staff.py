@@ -29,6 +29,16 @@ PAGES = {
     "gifts/policy/": {OPERATIONS},
     "gifts/apikey/add/": {OPERATIONS},
     "ops/controllersettings/": {OPERATIONS},
+    "wallets/limits/?user=x": {SUPPORT},
+    "leaderboards/?room=小明": {OPERATIONS},
+    "leaderboards/rebuild/": {OPERATIONS},
+    "gifts/battle/start/": {OPERATIONS},
+    "gifts/delivery/": {OPERATIONS},
+    "gifts/webhook/add/": set(),
+    "earnings/?streamer=x": {FINANCE},
+    "earnings/pay/?streamer=x": {FINANCE},
+    "earnings/share/?streamer=x": {FINANCE},
+    "ops/balanceimport/upload/": {FINANCE},
     "gifts/currency/": {OPERATIONS, FINANCE},
     "gifts/currency/add/": {FINANCE},
     "daily-report/?day=nonsense": {FINANCE},
@@ -86,25 +96,36 @@ def test_a_new_colleague_needs_one_form_and_no_password_reaches_the_trail(staff)
         "auth/user/add/", username=name, password1=PASSWORD, password2=PASSWORD, groups=group
     )
     again = {"password1": f"{PASSWORD}2", "password2": f"{PASSWORD}2", "usable_password": "true"}
-    staff.post(str(added.url).replace("/change/", "/password/"), **again)
+    disabled = {"usable_password": "false", "unset-password": "yes"}
+    for fields in (again, disabled):
+        staff.post(str(added.url).replace("/change/", "/password/"), **fields)
 
     export = staff.get("exports/", what="audit-trail", first="2020-01-01", last="2029-12-31")
     lines = [row for row in rows_of(export) if row["subject"] == f"staff:{name}"]
-    assert [row["action"] for row in lines] == ["add", "change"]
+    assert [row["action"] for row in lines] == ["add", "change", "change"]
     assert "Support" in lines[0]["details"]
     assert not re.search(f"{PASSWORD}|pbkdf2", export.text)
 
 
+def test_only_an_administrator_moves_the_threshold_for_a_second_person(operations, staff):
+    assert [
+        'name="large_refund_from"' in each.get("gifts/policy/").text for each in (operations, staff)
+    ] == [False, True]
+
+
 def test_operations_issue_and_revoke_keys_that_move_no_money(operations, platform):
     name = unique()
-    assert "valid choice" in words(operations.post("gifts/apikey/add/", name=name, scopes="grants"))
-    page = operations.post("gifts/apikey/add/", name=name, scopes="read")
+    for scope in ("grants", "rooms", "read"):
+        assert "valid choice" in words(
+            operations.post("gifts/apikey/add/", name=name, scopes=scope)
+        )
+    page = operations.post("gifts/apikey/add/", name=name, scopes="catalogue")
     server = Caller(platform.http, re.search(r'id="key">([^<]*)', page.text)[1])
-    assert server.get("users/x/wallet").status_code == 200
+    assert server.get("gifts").status_code == 200
 
     listing = operations.get("gifts/apikey/").text
     path = re.search(rf'href="/admin/([^"]*)">{name}', listing)[1]
-    operations.post(path, scopes="read", revoked="on")
-    eventually(lambda: server.get("users/x/wallet").status_code == 401)
-    assert operations.post(path, scopes="read").status_code == 403
+    operations.post(path, scopes="catalogue", revoked="on")
+    eventually(lambda: server.get("gifts").status_code == 401)
+    assert operations.post(path, scopes="catalogue").status_code == 403
     assert "Revoked" in words(operations.get(path))

@@ -16,12 +16,6 @@ def rich(platform):
     return platform.new_viewer(coins=20_000)
 
 
-def confirmed(viewer, room, *gifts):
-    ids = [viewer.send(room, gift).raise_for_status().json()["id"] for gift in gifts]
-    eventually(lambda: viewer.status_of(ids[-1]) == "confirmed")
-    return ids
-
-
 def preview(staff, viewer, **which):
     return staff.get("wallets/refund/", user=viewer.id, **which)
 
@@ -58,7 +52,7 @@ def test_a_search_that_finds_nothing_says_so(support, text):
 
 
 def test_a_statement_has_a_running_balance_over_its_pages(support, platform, viewer, room):
-    confirmed(viewer, room, *["heart"] * 55)
+    viewer.sends(room, *["heart"] * 55)
     page = support.get("wallets/wallet/", user=viewer.id)
     older = support.get(
         "wallets/wallet/", user=viewer.id, up_to_seq=re.search(r"up_to_seq=(\d+)", page.text)[1]
@@ -77,7 +71,7 @@ def test_a_statement_has_a_running_balance_over_its_pages(support, platform, vie
 
 def test_a_refund_needs_a_reason_and_takes_the_coins_from_the_streamer(support, platform, viewer):
     host = unique()
-    kept, *chosen = confirmed(viewer, platform.new_room(streamer=host), "heart", "rose", "star")
+    kept, *chosen = viewer.sends(platform.new_room(streamer=host), "heart", "rose", "star")
     page = preview(support, viewer, order=chosen)
     assert f"Orders 2 The user gets +110 diamond Taken back from streamer:{host} 110" in words(page)
     assert "required" in words(support.submit(page, reason=" "))
@@ -98,13 +92,11 @@ def test_a_refund_needs_a_reason_and_takes_the_coins_from_the_streamer(support, 
 
 
 def test_another_users_order_cannot_be_slipped_into_a_refund(support, viewer, rich, room):
-    assert "nothing to refund" in words(
-        preview(support, viewer, order=confirmed(rich, room, "rose"))
-    )
+    assert "nothing to refund" in words(preview(support, viewer, order=rich.sends(room, "rose")))
 
 
 def test_a_double_click_asks_once(support, viewer, room):
-    page = preview(support, viewer, order=confirmed(viewer, room, "star"))
+    page = preview(support, viewer, order=viewer.sends(room, "star"))
     results = at_once(6, lambda _: support.submit(page, reason="r"))
     support.waits_for(results[0], "Done")
 
@@ -115,7 +107,7 @@ def test_a_double_click_asks_once(support, viewer, room):
 
 
 def test_two_staff_and_the_api_at_once_refund_once(support, colleague, platform, viewer, room):
-    orders = confirmed(viewer, room, *["rose"] * 5)
+    orders = viewer.sends(room, *["rose"] * 5)
     people = [(staff, preview(staff, viewer, **TODAY)) for staff in (support, colleague)]
     acts = [lambda p=p: p[0].submit(p[1], reason="r") for p in people]
     at_once(3, lambda n: [*acts, lambda: platform.refund(orders[0])][n]())
@@ -126,20 +118,21 @@ def test_two_staff_and_the_api_at_once_refund_once(support, colleague, platform,
     assert viewer.balance() == 1000
 
 
-def test_a_stale_form_is_previewed_again_and_refunds_nothing(support, viewer, room):
-    confirmed(viewer, room, "rose")
+def test_a_stale_form_is_previewed_again_and_never_grows(support, platform, viewer, room):
+    first, _ = viewer.sends(room, "rose", "lollipop")
     stale = preview(support, viewer, **TODAY)
-    confirmed(viewer, room, "star")
+    platform.refund(first)
+    viewer.sends(room, "star")
     again = support.submit(stale, reason="r")
 
     assert "changed since the preview" in words(again)
-    assert "+110 diamond" in words(again)
-    assert viewer.balance() == 890
-    support.waits_for(support.submit(again, reason="r"), "Refunded +110 diamond")
+    assert viewer.balance() == 870
+    viewer.sends(room, "star")
+    support.waits_for(support.submit(again, reason="r"), "Refunded +30 diamond")
 
 
 def test_a_large_refund_waits_for_a_second_person(support, colleague, finance, rich, room):
-    confirmed(rich, room, "planet", "rocket", "rocket")
+    rich.sends(room, "planet", "rocket", "rocket")
     asked = support.submit(preview(support, rich, **TODAY), reason="r")
 
     assert "Waiting for approval" in words(asked)
@@ -152,7 +145,7 @@ def test_a_large_refund_waits_for_a_second_person(support, colleague, finance, r
 
 
 def test_a_large_refund_cannot_be_split_into_small_ones(support, colleague, rich, room):
-    first, second = confirmed(rich, room, "planet", "planet")
+    first, second = rich.sends(room, "planet", "planet")
     support.waits_for(support.submit(preview(support, rich, order=first), reason="r"), "Done")
     asked = support.submit(preview(support, rich, order=second), reason="r")
     assert "Waiting for approval" in words(asked)

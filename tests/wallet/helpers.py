@@ -41,8 +41,8 @@ def book(*transfers):
         return ledger.apply(state, transfers)
 
 
-def fund(user, amount):
-    book(transfer(user, amount, Kind.GRANT))
+def fund(user, amount, **changes):
+    book(transfer(user, amount, Kind.GRANT, **changes))
 
 
 def send(user, amount, key=None, per_minute=0, **changes):

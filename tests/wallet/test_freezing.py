@@ -15,7 +15,7 @@ from tests.wallet.helpers import (
 from wallet.books import terms
 from wallet.books.wallets import read_snapshots
 from wallet.models import Entry, Mode
-from wallet.online import freezing
+from wallet.online import restricting
 from wallet.recovery import outbox
 from wallet.refusals import Refusal
 
@@ -27,7 +27,7 @@ def test_a_frozen_wallet_is_credited_and_replayed_but_spends_nothing(web, user, 
         web(mode_becomes(mode))
     fund(user, 100)
     first = web(send(user, 10, key="before"))
-    web(freezing.set_frozen(user, frozen=True))
+    web(restricting.set_frozen(user, frozen=True))
 
     with pytest.raises(Refusal, match="frozen"):
         web(send(user, 10, key="during"))
@@ -36,7 +36,7 @@ def test_a_frozen_wallet_is_credited_and_replayed_but_spends_nothing(web, user, 
     drain()
     assert not Entry.objects.using(SHARD).filter(voided=True).exists()
 
-    web(freezing.set_frozen(user, frozen=False))
+    web(restricting.set_frozen(user, frozen=False))
     assert web(send(user, 10, key="during")).transfer.balance == 85
 
 
@@ -44,7 +44,7 @@ def test_a_freeze_that_never_reached_redis_is_repeated(web, user):
     fund(user, 100)
     outbox.compensate(SHARD)
     web(balance(user))
-    terms.set_frozen(SHARD, user, True)
+    terms.change_terms(SHARD, user, {"frozen": True})
     outbox.compensate(SHARD)
 
     with pytest.raises(Refusal, match="frozen"):
@@ -54,9 +54,9 @@ def test_a_freeze_that_never_reached_redis_is_repeated(web, user):
 def test_older_terms_that_arrive_late_change_nothing(web, user):
     fund(user, 100)
     web(balance(user))
-    web(freezing.set_frozen(user, frozen=False))
+    web(restricting.set_frozen(user, frozen=False))
     late = read_snapshots(SHARD, [user])
-    web(freezing.set_frozen(user, frozen=True))
+    web(restricting.set_frozen(user, frozen=True))
     cache().update(0, late)
 
     with pytest.raises(Refusal, match="frozen"):
@@ -66,9 +66,9 @@ def test_older_terms_that_arrive_late_change_nothing(web, user):
 def test_the_audit_notices_a_freeze_that_redis_has_lost(web, user):
     fund(user, 100)
     web(balance(user))
-    web(freezing.set_frozen(user, frozen=True))
+    web(restricting.set_frozen(user, frozen=True))
     outbox.compensate(SHARD)
-    cache().redis.hset(cache().keys.wallet(user), "frozen", 0)
+    cache().redis.hset(cache().keys.wallet(user), "bar", "")
 
     [difference], _ = audit()
     assert difference.expected.endswith("frozen")

@@ -16,7 +16,7 @@ from tests.wallet import helpers
 from wallet.books.shards import read_state, shard_of_user
 from wallet.cache.epoch import IDLE_MS
 from wallet.models import Mode, Wallet
-from wallet.online import crediting, freezing
+from wallet.online import crediting, restricting
 from wallet.recovery import epochs, outbox
 from wallet.refusals import Code, Refusal
 from wallet.transfers import adjustment, new_id, now_ms
@@ -97,7 +97,7 @@ class Wallets(RuleBasedStateMachine):
     def freeze_or_unfreeze(self, person):
         user = self.users[person]
         self.frozen[user] ^= True
-        self.web(freezing.set_frozen(user, frozen=self.frozen[user]))
+        self.web(restricting.set_frozen(user, frozen=self.frozen[user]))
 
     @precondition(lambda self: self.orders)
     @rule(person=people, change=st.sampled_from([-6, 3]))

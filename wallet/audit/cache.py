@@ -66,7 +66,10 @@ def _compare(
             busy.append(user)
         elif wallet.loaded:
             coverage.cached_wallets += 1
-            should, does = (booked[user], terms[user].frozen), (wallet.totals, wallet.frozen)
+            should, does = (
+                (booked[user], terms[user].version, terms[user].bar.value),
+                (wallet.totals, wallet.terms_version, wallet.bar),
+            )
             if should != does:
                 expected, found = _describe(*should), _describe(*does)
                 differences.append(Difference(shard, "cache", user, expected, found, repair))
@@ -75,9 +78,11 @@ def _compare(
     return differences, busy
 
 
-def _describe(totals: dict[str, Totals], frozen: bool) -> str:
+def _describe(totals: dict[str, Totals], terms_version: int, bar: str) -> str:
     parts = [
         f"{t.balance} {currency} (credited {t.credited}, spent {t.spent})"
         for currency, t in sorted(totals.items())
     ]
-    return "; ".join(parts + ["frozen"] * frozen) or "nothing"
+    if terms_version:
+        parts.append(f"terms of {terms_version} {bar}".strip())
+    return "; ".join(parts) or "nothing"

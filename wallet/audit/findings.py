@@ -8,7 +8,7 @@ Progress = Callable[[str], None]
 
 class Difference(msgspec.Struct):
     shard: str
-    check: str  # wallet, account, zero_sum, feed, cache or drain
+    check: str  # as docs/recovery.md names them, or `drain`
     subject: str
     expected: str
     found: str

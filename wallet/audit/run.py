@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 from wallet.audit.books import check_books
 from wallet.audit.cache import check_cache
+from wallet.audit.earnings import check_earnings
 from wallet.audit.findings import Coverage, Difference, Progress
 from wallet.books.shards import read_state
 from wallet.cache.epoch import CachedEpoch
-from wallet.models import Mode, OutboxItem
+from wallet.models import Mode, OutboxItem, TallyMark
 
 POLL_S = 0.1
 
@@ -16,7 +17,9 @@ POLL_S = 0.1
 def audit_shard(
     shard: str, coverage: Coverage, progress: Progress, *, full: bool, repair: bool
 ) -> Iterator[Difference]:
-    """Safe under any load. Only the cache is ever repaired."""
+    """Safe under any load. It may repair the cache and the earnings, but never a balance."""
+    mark = None if full else TallyMark.objects.using(shard).first()
+    yield from check_earnings(shard, mark.seq if mark else 0, progress, repair=repair)
     yield from check_books(shard, coverage, progress, full=full)
     yield from check_cache(shard, coverage, progress, repair=repair)
 

@@ -10,7 +10,7 @@ from wallet.models import Entry, Tally, TallyMark
 
 CHUNK = 10_000
 
-_LEAVES_WALLET = "kind IN ('gift', 'debit', 'adjust_down')"
+_LEAVES_WALLET = "kind IN ('gift', 'debit', 'adjust_down', 'chargeback')"
 _TAKEN = f"SUM(IF({_LEAVES_WALLET}, amount, 0))"
 _CREDITED = f"SUM(IF({_LEAVES_WALLET}, 0, amount))"
 

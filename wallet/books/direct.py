@@ -11,7 +11,7 @@ from wallet.books import ledger
 from wallet.books.keys import booked_since
 from wallet.books.ledger import Outcome
 from wallet.books.shards import locked, read_state
-from wallet.books.terms import read_terms
+from wallet.books.terms import Allowance, read_allowances, read_terms
 from wallet.books.wallets import read_totals
 from wallet.models import Mode, ShardState
 from wallet.outages import Fenced
@@ -68,6 +68,7 @@ class _Limits:
         self.sent_at: dict[tuple[str, str], list[int]] = defaultdict(list)
         users, since_ms = {spend.order.user for spend in spends}, self.now_ms - MINUTE_MS
         self.terms = read_terms(state.name, users)
+        self.allowances = read_allowances(state.name, self.terms)
         gifts = booked_since(state.name, since_ms, users, [Kind.GIFT], "`user`, room, at_ms")
         for user, room, at_ms in gifts:
             if at_ms > since_ms:
@@ -77,8 +78,11 @@ class _Limits:
         spend = self.spends[order.id]
         if spend.refusal:
             return spend.refusal
-        if self.terms[order.user].frozen:
-            return refusals.wallet_frozen()
+        if bar := self.terms[order.user].bar:
+            return bar.refusal
+        left = min((each.most - each.used for each in self._caps_on(order)), default=order.amount)
+        if left < order.amount:
+            return refusals.over_cap(left)
         sent_at = self.sent_at[order.user, order.room]
         if 0 < spend.per_minute <= len(sent_at):
             return refusals.too_fast(sorted(sent_at)[-spend.per_minute] + MINUTE_MS - self.now_ms)
@@ -89,3 +93,8 @@ class _Limits:
     def count(self, order: Transfer) -> None:
         self.state.direct_sends += 1
         self.sent_at[order.user, order.room].append(order.at_ms)
+        for allowance in self._caps_on(order):
+            allowance.used += order.amount
+
+    def _caps_on(self, order: Transfer) -> list[Allowance]:
+        return [each for each in self.allowances[order.user] if each.currency == order.currency]

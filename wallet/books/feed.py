@@ -1,12 +1,46 @@
 """The committed feed: a shard's entries in commit order, from which other apps learn of money."""
 
+from typing import NamedTuple
+
 from wallet.books import bulk
 from wallet.books.keys import SELECT_TRANSFERS, from_row
-from wallet.models import Entry
 from wallet.transfers import Transfer
+
+# An order is booked after it is sent, give or take the difference between two clocks.
+CLOCK_SKEW_MS = 60_000
 
 # With statistics from when the table was small, MariaDB would scan and sort all of it.
 _BETWEEN = f"{SELECT_TRANSFERS} FORCE INDEX (PRIMARY) WHERE seq BETWEEN %s AND %s ORDER BY seq"
+_LAST_BEFORE = (
+    "SELECT seq FROM wallet_entry FORCE INDEX (entry_by_time) WHERE booked_ms < %s "
+    "ORDER BY booked_ms DESC, seq DESC LIMIT 1"
+)
+
+
+class Position(NamedTuple):
+    """A reader's place. A restored ledger uses numbers again, so the time goes with the number.
+
+    With no number, it stands for a time: reading goes on with what was booked from then.
+    """
+
+    seq: int = 0
+    booked_ms: int = 0
+
+
+def position_at(shard: str, seq: int) -> Position:
+    found = bulk.select(shard, "SELECT booked_ms FROM wallet_entry WHERE seq = %s", seq)
+    return Position(seq, found[0][0]) if found else Position()
+
+
+def is_intact(shard: str, position: Position) -> bool:
+    return position_at(shard, position.seq) == position
+
+
+def seq_of(shard: str, position: Position) -> int:
+    """The number after which to read on."""
+    return (
+        position.seq if is_intact(shard, position) else last_seq_before(shard, position.booked_ms)
+    )
 
 
 def entries_after(shard: str, seq: int, limit: int) -> list[Transfer]:
@@ -15,5 +49,15 @@ def entries_after(shard: str, seq: int, limit: int) -> list[Transfer]:
 
 
 def last_seq_before(shard: str, booked_ms: int) -> int:
-    earlier = Entry.objects.using(shard).filter(booked_ms__lt=booked_ms)
-    return earlier.order_by("-booked_ms", "-seq").values_list("seq", flat=True).first() or 0
+    found = bulk.select(shard, _LAST_BEFORE, booked_ms)
+    return int(found[0][0]) if found else 0
+
+
+def last_seq_sent_before(shard: str, at_ms: int) -> int:
+    """Whatever was sent from that time on has a higher number."""
+    return last_seq_before(shard, at_ms - CLOCK_SKEW_MS)
+
+
+def span_of(shard: str, since_ms: int, until_ms: int) -> tuple[int, int]:
+    """What was booked in that time lies after the first number, up to the second."""
+    return last_seq_before(shard, since_ms), last_seq_before(shard, until_ms)

@@ -21,7 +21,9 @@ def find(shard: str, transfer_id: str) -> Transfer | None:
 
 
 def booking_of(shard: str, topup: Transfer) -> Transfer | None:
-    return UsedKeys(shard, [topup]).before(topup)
+    """Its status is `refunded` once it has been charged back."""
+    booked = UsedKeys(shard, [topup]).before(topup)
+    return booked and mark_refunded(shard, [booked])[0]
 
 
 def unbooked(shard: str, orders: Sequence[Transfer]) -> list[Transfer]:

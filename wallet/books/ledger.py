@@ -10,7 +10,7 @@ from django.db import transaction
 from msgspec.structs import astuple, replace
 
 from wallet import metrics, refusals
-from wallet.books import bulk
+from wallet.books import bulk, earnings
 from wallet.books.keys import TRANSFER_COLUMNS, UsedKeys
 from wallet.books.wallets import WalletRow, read_rows
 from wallet.models import Mode, ShardState
@@ -19,6 +19,7 @@ from wallet.transfers import (
     MAX_CREDITED,
     OUTGOING_KINDS,
     RECLAIM_KINDS,
+    STREAMER,
     Kind,
     Receipt,
     Status,
@@ -86,6 +87,7 @@ class _Batch:
         self.wallets = {(row.user, row.currency): row for row in read_rows(state.name, users)}
         self.changed_wallets: dict[tuple[str, str], WalletRow] = {}
         self.account_changes: Counter[tuple[str, str]] = Counter()
+        self.earnings = earnings.new_sums()
         self.entries: list[tuple[Any, ...]] = []
         self.outbox: list[tuple[str, str, bool]] = []  # user, key, reload
 
@@ -143,6 +145,7 @@ class _Batch:
             [(*account, change) for account, change in self.account_changes.items()],
             or_update="balance = balance + VALUES(balance)",
         )
+        earnings.add(state.name, self.earnings)
         if state.mode == Mode.CACHED:
             bulk.insert(state.name, "wallet_outboxitem", ("user", "key", "reload"), self.outbox)
         state.last_seq += len(self.entries)
@@ -163,6 +166,8 @@ class _Batch:
         to_account = transfer.amount if transfer.kind in OUTGOING_KINDS else -transfer.amount
         self.account_changes[transfer.account, transfer.currency] += to_account
         self.changed_wallets[wallet.user, wallet.currency] = wallet
+        if transfer.account.startswith(STREAMER):
+            earnings.count(self.earnings, transfer, self.booked_ms)
 
     def _record(self, transfer: Transfer, wallet: WalletRow) -> Receipt:
         voided = transfer.status is Status.VOIDED

@@ -1,31 +1,116 @@
 """What each user may spend. It commits here first, and reaches Redis through the outbox."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from enum import StrEnum
+from typing import Any
 
-from wallet.books import bulk
+import msgspec
+
+from wallet import days, refusals
+from wallet.books import bulk, feed
 from wallet.books.shards import locked
+from wallet.days import Period
 from wallet.models import Mode, OutboxItem, Restriction
-from wallet.transfers import Terms, now_ms
+from wallet.refusals import Refusal
+from wallet.transfers import ORDER_KINDS, now_ms
+
+CAPPED_PERIODS = (Period.DAY, Period.MONTH)
+
+Caps = dict[Period, dict[str, int]]
 
 _OF_USERS = (
-    "SELECT `user`, version, frozen FROM wallet_restriction FORCE INDEX (PRIMARY) "
+    "SELECT `user`, version, frozen, banned, caps FROM wallet_restriction FORCE INDEX (PRIMARY) "
     "WHERE `user` IN %s"
 )
+# One statement, so that the totals and the entries are of one moment.
+_SPENDING = """
+    SELECT `user`, currency, spent, held, (
+      SELECT COALESCE(SUM(amount), 0) FROM wallet_entry AS entry FORCE INDEX (entry_by_user)
+      WHERE entry.`user` = wallet.`user` AND seq > %s AND at_ms >= %s
+        AND entry.currency = wallet.currency AND kind IN %s AND NOT voided)
+    FROM wallet_wallet AS wallet FORCE INDEX (PRIMARY) WHERE `user` IN %s"""
+
+
+class Bar(StrEnum):
+    NONE = ""
+    FROZEN = "frozen"
+    BANNED = "banned"
+
+    @property
+    def refusal(self) -> Refusal:
+        return refusals.wallet_frozen() if self is Bar.FROZEN else refusals.banned()
+
+
+class Terms(msgspec.Struct, gc=False):
+    """Of two copies, the one with the higher version stands."""
+
+    version: int = 0
+    frozen: bool = False
+    banned: bool = False
+    caps: Caps = {}
+
+    @property
+    def bar(self) -> Bar:
+        return Bar.FROZEN if self.frozen else Bar.BANNED if self.banned else Bar.NONE
+
+
+class Allowance(msgspec.Struct, array_like=True):
+    """A cap in its current period. What is used of it is the wallet's `spent` less `base`."""
+
+    currency: str
+    period: Period
+    most: int
+    ends_ms: int
+    base: int
+    used: int  # as far as MySQL knows
 
 
 def read_terms(shard: str, users: Collection[str]) -> dict[str, Terms]:
     """A user without a row has the default terms."""
     terms: dict[str, Terms] = defaultdict(Terms)
-    for user, version, frozen in bulk.select(shard, _OF_USERS, tuple(users)):
-        terms[user] = Terms(version, bool(frozen))
+    for user, version, frozen, banned, caps in bulk.select(shard, _OF_USERS, tuple(users)):
+        terms[user] = Terms(version, bool(frozen), bool(banned), _decode_caps(caps))
     return terms
 
 
-def set_frozen(shard: str, user: str, frozen: bool) -> None:
+_decode_caps = msgspec.json.Decoder(Caps).decode
+
+
+def read_allowances(shard: str, terms: Mapping[str, Terms]) -> dict[str, list[Allowance]]:
+    """Costs nothing for users without caps."""
+    allowances: dict[str, list[Allowance]] = defaultdict(list)
+    for period in CAPPED_PERIODS:
+        if capped := {user: caps for user, own in terms.items() if (caps := own.caps.get(period))}:
+            starts_ms, ends_ms = days.bounds(period, now_ms())
+            spending = _spending_since(shard, capped, starts_ms)
+            for user, caps in capped.items():
+                allowances[user] += [
+                    Allowance(
+                        currency, period, most, ends_ms, *spending.get((user, currency), (0, 0))
+                    )
+                    for currency, most in caps.items()
+                ]
+    return allowances
+
+
+def _spending_since(
+    shard: str, users: Collection[str], since_ms: int
+) -> dict[tuple[str, str], tuple[int, int]]:
+    """What each wallet had spent before, and has since. Held coins count as spent since."""
+    seq = feed.last_seq_sent_before(shard, since_ms)
+    rows = bulk.select(shard, _SPENDING, seq, since_ms, ORDER_KINDS, tuple(users))
+    return {
+        (user, currency): (spent - int(since), int(since) + held)
+        for user, currency, spent, held, since in rows
+    }
+
+
+def change_terms(shard: str, user: str, changes: Mapping[str, Any]) -> None:
     with locked(shard) as state:
         restriction, _ = Restriction.objects.using(shard).get_or_create(user=user)
-        restriction.frozen = frozen
+        for name, value in changes.items():
+            setattr(restriction, name, value)
         # From the clock, so that it outranks what Redis kept from before a restore.
         restriction.version = max(restriction.version + 1, now_ms())
         restriction.save()

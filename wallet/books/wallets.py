@@ -1,14 +1,14 @@
 """Reads wallets from MySQL."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import msgspec
 
 from wallet.books import bulk
 from wallet.books.keys import recent_keys
-from wallet.books.terms import read_terms
-from wallet.transfers import Terms, Totals
+from wallet.books.terms import Allowance, Bar, read_allowances, read_terms
+from wallet.transfers import Totals
 
 
 class WalletRow(msgspec.Struct, gc=False):
@@ -32,17 +32,31 @@ class WalletRow(msgspec.Struct, gc=False):
 class Snapshot(msgspec.Struct, array_like=True):
     """What Redis is told about one user."""
 
-    terms: Terms
+    terms_version: int
+    bar: Bar
+    allowances: list[Allowance]
     totals: dict[str, Totals] = {}
     keys: list[str] = []
 
 
+_SELECT = (
+    "SELECT `user`, currency, credited, spent, reclaimed, held "
+    "FROM wallet_wallet FORCE INDEX (PRIMARY)"
+)
+
+
 def read_rows(shard: str, users: Collection[str]) -> list[WalletRow]:
-    sql = (
-        "SELECT `user`, currency, credited, spent, reclaimed, held "
-        "FROM wallet_wallet FORCE INDEX (PRIMARY) WHERE `user` IN %s"
-    )
-    return [WalletRow(*row) for row in bulk.select(shard, sql, tuple(users))]
+    return [
+        WalletRow(*row) for row in bulk.select(shard, f"{_SELECT} WHERE `user` IN %s", tuple(users))
+    ]
+
+
+def all_rows(shard: str) -> Iterator[WalletRow]:
+    sql = f"{_SELECT} WHERE `user` > %s OR (`user` = %s AND currency > %s) ORDER BY 1, 2 LIMIT 2000"
+    user = currency = ""
+    while rows := bulk.select(shard, sql, user, user, currency):
+        yield from (WalletRow(*row) for row in rows)
+        user, currency = rows[-1][:2]
 
 
 def read_totals(shard: str, users: Collection[str]) -> dict[str, dict[str, Totals]]:
@@ -53,9 +67,16 @@ def read_totals(shard: str, users: Collection[str]) -> dict[str, dict[str, Total
     return totals
 
 
+def snapshots_of_terms(shard: str, users: Collection[str]) -> dict[str, Snapshot]:
+    terms = read_terms(shard, users)
+    allowances = read_allowances(shard, terms)
+    return {u: Snapshot(terms[u].version, terms[u].bar, allowances[u]) for u in users}
+
+
 def read_snapshots(shard: str, users: Collection[str]) -> dict[str, Snapshot]:
-    terms, totals = read_terms(shard, users), read_totals(shard, users)
-    snapshots = {user: Snapshot(terms[user], totals[user]) for user in users}
+    snapshots = snapshots_of_terms(shard, users)
+    for row in read_rows(shard, users):
+        snapshots[row.user].totals[row.currency] = row.totals
     for user, key in recent_keys(shard, users):
         snapshots[user].keys.append(key)
     return snapshots

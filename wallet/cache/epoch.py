@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import msgspec
 from django.utils.encoding import force_str
 
 from wallet.books.wallets import Snapshot
@@ -17,7 +18,7 @@ from wallet.cache.protocol import (
     pack,
     script,
 )
-from wallet.transfers import HOUR_MS
+from wallet.transfers import HOUR_MS, decode_record, now_ms
 
 IDLE_MS = HOUR_MS // 2
 MAX_AGE_MS = 24 * HOUR_MS
@@ -68,6 +69,15 @@ class CachedEpoch:
             JournalEntry(int(id_[2:]), entry.get(b"o", b""), entry.get(b"b", b""))
             for id_, entry in entries
         ]
+
+    def oldest_sent_ms(self, after: int) -> int | None:
+        """Of the next record in the journal, if there is one."""
+        for entry in self.read_journal(after, limit=1):
+            try:
+                return decode_record(entry.record).at_ms
+            except msgspec.DecodeError:
+                return now_ms() - HOUR_MS  # unreadable, so it may be of any age
+        return None
 
     def acknowledge(self, position: int, seq: int, order_ids: Sequence[str]) -> None:
         self._run("acknowledge", (), position, seq, *order_ids)

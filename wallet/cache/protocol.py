@@ -58,7 +58,8 @@ class Verdict(IntEnum):
     TOO_FAST = 5  # number: milliseconds to wait
     INSUFFICIENT = 6
     BACKLOG = 7
-    FROZEN = 8
+    BARRED = 8  # number: 1 if it is frozen, 0 if its user is banned
+    OVER_CAP = 9  # number: what is left
 
 
 class SpendReply(msgspec.Struct, array_like=True, gc=False):
@@ -73,7 +74,8 @@ class CachedWallet(msgspec.Struct, array_like=True):
     nonce: int  # 0 for one that is not loaded and has no stub
     undrained: bool = False
     currencies: list[tuple[str, Totals]] = []
-    frozen: bool = False
+    terms_version: int = 0
+    bar: str = ""
 
     @property
     def totals(self) -> dict[str, Totals]:

@@ -1,4 +1,4 @@
-"""Top-ups, grants and refunds. They commit in MySQL first."""
+"""Top-ups, grants, refunds and chargebacks. They commit in MySQL first."""
 
 import asyncio
 
@@ -16,6 +16,7 @@ from wallet.transfers import (
     Transfer,
     bucket_in,
     bucket_of,
+    chargeback_of,
     digest,
     new_transfer,
     refund_of,
@@ -64,6 +65,14 @@ async def find_topup(payment_id: str) -> Transfer | None:
     if claimed := claims.get(payment_id):
         return await on_shard(link_to(bucket_in(claimed.id)).shard, history.booking_of, claimed)
     return None
+
+
+async def charge_back(payment_id: str, *, reason: str, actor: str) -> Receipt:
+    """Take a top-up's coins back, once. What has been spent of them becomes a debt."""
+    topup = await find_topup(payment_id)
+    if topup is None:
+        raise Refusal(Code.NOT_FOUND, "There is no such top-up.", field="payment_id")
+    return await _credit(chargeback_of(topup, reason=reason, actor=actor))
 
 
 async def grant(*, user: str, currency: str, amount: int, reason: str, key: str) -> Receipt:

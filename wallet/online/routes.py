@@ -7,11 +7,12 @@ from typing import Any
 import redis.asyncio
 from django.conf import settings
 
-from wallet import metrics, refusals
+from wallet import days, metrics, refusals
 from wallet.books import direct
 from wallet.books.direct import Spend
 from wallet.books.keys import UsedKeys
 from wallet.books.ledger import Outcome, repeat_of
+from wallet.books.terms import CAPPED_PERIODS, Bar
 from wallet.books.wallets import read_snapshots
 from wallet.cache import protocol
 from wallet.cache.connections import Argument
@@ -121,6 +122,7 @@ class CachedRoute:
             self.member,
             settings.BACKLOG_LIMIT,
             pack(asks),
+            *(days.bounds(period, orders[-1].at_ms)[1] for period in CAPPED_PERIODS),
         )
         results: list[tuple[SpendReply, Transfer | None]] = []
         for order, reply in zip(orders, protocol.decode_spend_replies(replies), strict=True):
@@ -160,8 +162,10 @@ def _refusal(spend: Spend, reply: SpendReply) -> refusals.Refusal:
         raise _busy()
     if spend.refusal:
         return spend.refusal
-    if reply.verdict is Verdict.FROZEN:
-        return refusals.wallet_frozen()
+    if reply.verdict is Verdict.BARRED:
+        return (Bar.FROZEN if reply.number else Bar.BANNED).refusal
+    if reply.verdict is Verdict.OVER_CAP:
+        return refusals.over_cap(reply.number)
     if reply.verdict is Verdict.TOO_FAST:
         return refusals.too_fast(reply.number)
     if reply.verdict is Verdict.INSUFFICIENT:

@@ -10,10 +10,13 @@ from wallet.books import dead_letters
 from wallet.books.shards import expect_not_restored, locked, read_state
 from wallet.cache.epoch import CachedEpoch
 from wallet.cache.protocol import journaled_order
-from wallet.models import Mode, ShardState
+from wallet.models import DeadLetter, Mode, ShardState
 from wallet.outages import Fenced
+from wallet.transfers import now_ms
 
 BATCH = 1000
+# An order reaches the journal within its request's deadline, on a clock that may be a little off.
+ANSWERED_WITHIN_MS = 2500
 
 
 def drain_batch(shard: str, epoch: str) -> int:
@@ -47,3 +50,18 @@ def drain_batch(shard: str, epoch: str) -> int:
     cache.acknowledge(entries[-1].position, read_state(shard).last_seq, order_ids)
     metrics.drained_orders.labels(shard).inc(len(entries))
     return len(entries)
+
+
+def has_booked_all_sent_before(shard: str, at_ms: int) -> bool:
+    """True for good, apart from dead letters that wait for staff."""
+    settled_ms, state = at_ms + ANSWERED_WITHIN_MS, read_state(shard)
+    if now_ms() < settled_ms or state.mode == Mode.CLOSING or state.journal_owed:
+        return False
+    if state.mode == Mode.CACHED:
+        cache = CachedEpoch(shard, state.epoch)
+        oldest = cache.oldest_sent_ms(after=cache.progress().drained)
+        # Asked last: an empty journal proves nothing if Redis has just been wiped.
+        if (oldest is not None and oldest < settled_ms) or not cache.status().is_open:
+            return False
+    retrying = DeadLetter.objects.using(shard).exclude(retry_at=None).exclude(order_id="")
+    return not retrying.filter(order_id__lt=f"{at_ms:011x}").exists()

@@ -9,8 +9,7 @@ from redis import RedisError
 from wallet.books import ledger
 from wallet.books.ledger import Outcome
 from wallet.books.shards import expect_not_restored, locked, read_state
-from wallet.books.terms import read_terms
-from wallet.books.wallets import Snapshot, read_rows
+from wallet.books.wallets import read_rows, snapshots_of_terms
 from wallet.cache.epoch import CHUNK, CachedEpoch
 from wallet.models import Mode, OutboxItem, ShardState
 from wallet.outages import Fenced
@@ -66,8 +65,7 @@ def compensate(shard: str) -> int:
 
 
 def _deliver(state: ShardState, items: Sequence[OutboxItem]) -> None:
-    terms = read_terms(state.name, {item.user for item in items})
-    snapshots = {item.user: Snapshot(terms[item.user]) for item in items}
+    snapshots = snapshots_of_terms(state.name, {item.user for item in items})
     for row in read_rows(state.name, snapshots):
         # `spent` is Redis's to raise. Passed on late, it could hold coins that a void released.
         snapshots[row.user].totals[row.currency] = Totals(row.credited, 0, row.reclaimed)

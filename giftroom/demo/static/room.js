@@ -1,13 +1,17 @@
-/** @import {Gift} from "/static/giftroom/types.js" */
+/** @import {Gift, Period} from "/static/giftroom/types.js" */
 import { joinRoom } from "/static/giftroom/giftroom.js";
 
 const STATUS_WORDS = { live: "LIVE", closed: "Offline" };
 const NOTICE_MS = 2500;
+const RANK_EVERY_MS = 1500;
 
 /** @param {string} id */
 const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 const roomChoice = /** @type {HTMLSelectElement} */ (byId("room"));
 const stormButton = /** @type {HTMLButtonElement} */ (byId("storm"));
+const periodChoice = /** @type {HTMLSelectElement} */ (byId("period"));
+const battleButton = /** @type {HTMLButtonElement} */ (byId("battle"));
+const period = () => /** @type {Period} */ (periodChoice.value);
 const tile = /** @type {HTMLTemplateElement} */ (byId("tile"));
 
 /** @param {string} path */
@@ -30,6 +34,7 @@ function join() {
     token: async () => (await visitor).token,
     stage: byId("stage"),
     language: navigator.language,
+    leaderboard: period(),
   });
   joined.addEventListener("change", draw);
   joined.addEventListener("refused", (event) => {
@@ -47,6 +52,7 @@ function draw() {
   byId("viewers").textContent = `${room.viewers.toLocaleString("en")} watching`;
   byId("balance").textContent = room.balance()?.toLocaleString("en") ?? "…";
   byId("name").textContent = room.viewer?.name ?? "";
+  battleButton.disabled = Boolean(room.battle && room.battle.status !== "finished");
   if (offered !== room.gifts && room.gifts.length) {
     offered = room.gifts;
     byId("gifts").replaceChildren(...offered.map(tileOf));
@@ -78,6 +84,18 @@ function notify(message) {
 roomChoice.addEventListener("change", () => {
   room.leave();
   room = join();
+});
+
+async function showRank() {
+  if (document.hidden) return;
+  const board = await room.fetchLeaderboard(period(), 1).catch(() => null);
+  byId("rank").textContent = board?.me ? `You: #${board.me.rank}` : "";
+}
+
+setInterval(showRank, RANK_EVERY_MS);
+periodChoice.addEventListener("change", () => room.showLeaderboard(period()));
+battleButton.addEventListener("click", () => {
+  post("battles").catch(() => notify("The battle could not be started."));
 });
 
 stormButton.addEventListener("click", async () => {

@@ -10,6 +10,7 @@ from giftroom.demo.seed import seed_demo
 from giftroom.demo.staff import provide_demo_staff
 from gifts import api_keys
 from gifts.api_keys import Scope
+from gifts.leaderboards.following import follow_ledger
 from gifts.models import ApiKey
 from wallet.books.shards import read_state
 from wallet.management.base import OperatorCommand
@@ -25,7 +26,6 @@ class Command(OperatorCommand):
         refuse_bad_setup()
         call_command("migrate", verbosity=0)
         api_key, demo_password = sys.stdin.read().split()
-        provide_demo_staff(demo_password)
         key_digest = api_keys.digest_of(api_key)
         key = ApiKey.objects.filter(id=key_digest).first() or ApiKey(
             id=key_digest, name="local stack"
@@ -34,8 +34,10 @@ class Command(OperatorCommand):
         key.save()
         if settings.DEMO:
             seed_demo()
+            provide_demo_staff(demo_password)
         for shard in settings.SHARDS:
             self._open(shard)
+            follow_ledger(shard)  # so that a short ledger's leaderboards answer at once
 
     def _open(self, shard: str) -> None:
         """Redis has just been started on purpose, so it needs no probation."""

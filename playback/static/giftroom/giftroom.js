@@ -1,4 +1,5 @@
-/** @import {Frame, Gift, GiftEvent, Motion, Order, RoomState, Viewer} from "./types.js" */
+/** @import {Battle, Frame, Gift, GiftEvent, Motion, Order, Period} from "./types.js" */
+/** @import {Rank, RoomState, Viewer} from "./types.js" */
 /** @import {TokenSource} from "./network/credential.js" */
 /** @import {Request, SendOptions} from "./network/sender.js" */
 import { Api } from "./network/api.js";
@@ -22,6 +23,7 @@ const MOST_HELD = 100;
  * @property {string} [server] By default, the origin of this module.
  * @property {string} [language] By default, the page's.
  * @property {Motion} [motion] By default, what suits the device.
+ * @property {Period | null} [leaderboard] The period whose top senders the stage shows.
  */
 
 /** @param {Options} options */
@@ -34,6 +36,13 @@ export class Room extends EventTarget {
   /** @type {Viewer | null} */
   viewer = null;
   viewers = 0;
+  /** @type {Partial<Record<Period, Rank[]>>} The top three, kept current. */
+  top = {};
+  /** @type {Battle | null} */
+  battle = null;
+  /** @type {Period | null} */
+  #period;
+  #path;
   /** @type {Record<string, number> | null} */
   #balances = null;
   #leaving = new AbortController();
@@ -46,7 +55,7 @@ export class Room extends EventTarget {
   #telemetry;
 
   /** @param {Options} options */
-  constructor({ room, token, stage, server: address, language, motion }) {
+  constructor({ room, token, stage, server: address, language, motion, leaderboard }) {
     super();
     const server = new URL(address ?? new URL(import.meta.url).origin);
     const credential = new Credential(token, clock);
@@ -56,6 +65,8 @@ export class Room extends EventTarget {
     const catalogue = new Catalogue({ api, server, clock, onChange: () => this.#restock() });
     const telemetry = new Telemetry(clock, (report) => this.#connection.say(report));
     this.#words = words;
+    this.#path = path;
+    this.#period = leaderboard ?? null;
     this.#api = api;
     this.#catalogue = catalogue;
     this.#telemetry = telemetry;
@@ -121,6 +132,20 @@ export class Room extends EventTarget {
     return true;
   }
 
+  /** @param {Period | null} period Null takes the leaderboard off the stage. */
+  showLeaderboard(period) {
+    this.#period = period;
+    this.#show.panels.showBoard(period, (period && this.top[period]) ?? []);
+  }
+
+  /**
+   * @param {Period} period
+   * @returns {Promise<{results: Rank[], me: {rank: number, amount: number} | null}>}
+   */
+  fetchLeaderboard(period, limit = 50) {
+    return this.#api.get(`${this.#path}/leaderboard?period=${period}&limit=${limit}`);
+  }
+
   /** Taps that were already shown are still sent. */
   leave() {
     if (this.#leaving.signal.aborted) return;
@@ -168,7 +193,20 @@ export class Room extends EventTarget {
       this.#telemetry.setSampled(frame.telemetry);
       this.#readBalances();
     }
+    this.#followStandings(frame);
     this.#tell("change");
+  }
+
+  /** After a greeting, the server tells again of all that stands. @param {Frame} frame */
+  #followStandings(frame) {
+    if (frame.type === "hello" || frame.type === "leaderboard") {
+      this.top = frame.type === "hello" ? {} : { ...this.top, [frame.period]: frame.top };
+      this.showLeaderboard(this.#period);
+    }
+    if (frame.type === "hello" || frame.type === "battle") {
+      this.battle = frame.type === "hello" ? null : frame.battle;
+      this.#show.panels.showBattle(this.battle, this.state?.id ?? "");
+    }
   }
 
   /** @param {Frame & {type: "gifts"}} frame */

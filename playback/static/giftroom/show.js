@@ -4,6 +4,7 @@
 /** @import {Words} from "./words.js" */
 import { Effects } from "./effects/effects.js";
 import { Scheduler } from "./scheduler/scheduler.js";
+import { Panels } from "./stage/panels.js";
 import { Stage } from "./stage/stage.js";
 
 const WITHOUT_EFFECT_MS = 3000;
@@ -20,6 +21,7 @@ function motionOfDevice() {
 /** The scheduler, the stage and the effects, wired together. */
 export class Show {
   scheduler;
+  panels;
   #stage;
   #effects;
 
@@ -38,7 +40,9 @@ export class Show {
       budgetBytes: BUDGET_BYTES[motion],
       onOutcome: (format, outcome) => telemetry.rendered(format, outcome),
     });
+    this.panels = new Panels(words, clock);
     const stage = new Stage({
+      panels: [this.panels.board, this.panels.battle],
       parent,
       words,
       effects,
@@ -76,6 +80,7 @@ export class Show {
 
   close() {
     this.scheduler.suspend();
+    this.panels.close();
     this.#stage.close();
     this.#effects.close();
   }

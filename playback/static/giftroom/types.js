@@ -53,6 +53,17 @@
  * @property {number} most_per_send
  * @property {number} sends_per_minute
  *
+ * @typedef {"hour" | "day" | "week" | "all"} Period
+ * @typedef {{user: string, name: string, amount: number}} Rank
+ *
+ * @typedef {object} Battle
+ * @property {string} id
+ * @property {"running" | "counting" | "finished"} status
+ * @property {{room: string, score: number}[]} sides
+ * @property {string[]} titles
+ * @property {string | null} winner
+ * @property {number} ends_in_ms
+ *
  * @typedef {Person & {watch_only: boolean, expires_in: number}} Viewer
  *
  * @typedef {object} Order
@@ -69,6 +80,8 @@
  *   | (Gifts & Place)
  *   | {type: "room", room: RoomState}
  *   | ({type: "audience"} & Audience)
+ *   | {type: "leaderboard", period: Period, top: Rank[]}
+ *   | {type: "battle", battle: Battle | null}
  *   | {type: "balance", balances: Record<string, number>}
  *   | {type: "refreshed", viewer: Viewer}} Frame
  *

@@ -6,6 +6,13 @@ const ENGLISH = {
   someone: "Someone",
   sent: "sent",
   otherGifts: "other gifts",
+  periods: {
+    hour: "Top this hour",
+    day: "Top today",
+    week: "Top this week",
+    all: "Top of all time",
+  },
+  battle: { counting: "Counting…", won: "Victory", lost: "Defeat", drawn: "Draw" },
   /** @param {number} senders */
   peopleSent: (senders) => (senders === 1 ? "1 person sent" : `${upTo99(senders)} people sent`),
   /** @type {Record<string, string>} */
@@ -18,6 +25,7 @@ const ENGLISH = {
     price_changed: "The price has changed. You were not charged.",
     rate_limited: "Too fast. Try again in a moment.",
     room_paused: "Gifts are paused in this room.",
+    spend_limit: "This is over your spending limit.",
     unauthenticated: "Sign in to send gifts.",
     wallet_frozen: "Your wallet is frozen. Please contact support.",
   },
@@ -38,6 +46,8 @@ const CHINESE = {
   someone: "神秘人",
   sent: "送出",
   otherGifts: "其他礼物",
+  periods: { hour: "小时榜", day: "日榜", week: "周榜", all: "总榜" },
+  battle: { counting: "结算中…", won: "胜利", lost: "失败", drawn: "平局" },
   peopleSent: (senders) => `${upTo99(senders)} 人送出`,
   refusals: {
     amount_too_large: "超出单次送礼上限。",
@@ -48,6 +58,7 @@ const CHINESE = {
     price_changed: "价格已变动，本次未扣费。",
     rate_limited: "操作太快，请稍后再试。",
     room_paused: "本直播间已暂停送礼。",
+    spend_limit: "已超出消费限额。",
     unauthenticated: "请先登录再送礼。",
     wallet_frozen: "钱包已冻结，请联系客服。",
   },

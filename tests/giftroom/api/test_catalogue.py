@@ -50,7 +50,7 @@ def test_the_schema_describes_every_call(live, platform):
     schema = platform.http.get(f"{live.url}/api/schema?format=json").json()
     send = schema["paths"]["/api/v1/rooms/{room}/gifts"]["post"]
 
-    assert len(schema["paths"]) == 17
+    assert len(schema["paths"]) == 34
     assert {parameter["name"] for parameter in send["parameters"]} == {"room", "Idempotency-Key"}
     assert send["security"] == [{"viewer": []}]
     assert schema["components"]["schemas"]["SendRequest"]["required"] == ["gift", "quantity"]

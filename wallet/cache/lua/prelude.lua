@@ -4,7 +4,7 @@
 -- journal  stream  0-<position> with o (the record), b (balance after), p (the user's previous)
 -- index    hash    order id -> position, while undrained
 -- due      zset    user -> when to consider the wallet for expiry; lists every wallet
--- wallet   hash    nonce, loaded, used, last, stale, currencies, terms (their version), frozen,
+-- wallet   hash    nonce, loaded, used, last, stale, currencies, terms (their version), bar, caps,
 --                  c:/s:/r:<currency> (credited, spent, reclaimed), k:<key>, p:<room>
 local gate, journal, index, due = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local call = redis.call
@@ -69,12 +69,13 @@ end
 
 -- Takes in a snapshot from MySQL. Totals and versions only grow, so order does not matter.
 local function merge(wallet, snapshot)
-  local version, frozen = unpack(snapshot[1])
+  local version, bar, allowances, wallets, keys = unpack(snapshot)
   if version > 0 and version > (tonumber(call('HGET', wallet, 'terms')) or 0) then
-    call('HSET', wallet, 'terms', text(version), 'frozen', frozen and 1 or 0)
+    call('HSET', wallet, 'terms', text(version), 'bar', bar,
+      'caps', #allowances > 0 and cmsgpack.pack(allowances) or '')
   end
   local listed = call('HGET', wallet, 'currencies') or ''
-  for currency, totals in pairs(snapshot[2]) do
+  for currency, totals in pairs(wallets) do
     local c, s, r = 'c:' .. currency, 's:' .. currency, 'r:' .. currency
     local cached = call('HMGET', wallet, c, s, r)
     if not cached[1] then
@@ -85,7 +86,7 @@ local function merge(wallet, snapshot)
       s, math.max(totals[2], tonumber(cached[2]) or 0),
       r, math.max(totals[3], tonumber(cached[3]) or 0))
   end
-  for _, key in ipairs(snapshot[3]) do
+  for _, key in ipairs(keys) do
     call('HSETNX', wallet, 'k:' .. key, 0)
   end
 end

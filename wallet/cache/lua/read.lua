@@ -6,8 +6,8 @@ end
 local drained = gate_number('drained')
 
 local function read(wallet, user)
-  local nonce, loaded, stale, last, frozen, currencies = unpack(
-    call('HMGET', wallet, 'nonce', 'loaded', 'stale', 'last', 'frozen', 'currencies'))
+  local nonce, loaded, stale, last, terms, bar, currencies = unpack(
+    call('HMGET', wallet, 'nonce', 'loaded', 'stale', 'last', 'terms', 'bar', 'currencies'))
   if not loaded or stale then
     return {false, ARGV[1] == 'load' and nonce_for_loading(wallet, user, drained) or 0}
   end
@@ -16,7 +16,7 @@ local function read(wallet, user)
     local cached = call('HMGET', wallet, 'c:' .. currency, 's:' .. currency, 'r:' .. currency)
     totals[#totals + 1] = {currency, {tonumber(cached[1]), tonumber(cached[2]), tonumber(cached[3])}}
   end
-  return {true, tonumber(nonce), (tonumber(last) or 0) > drained, totals, frozen == '1'}
+  return {true, tonumber(nonce), (tonumber(last) or 0) > drained, totals, tonumber(terms) or 0, bar or ''}
 end
 
 local wallets = {}

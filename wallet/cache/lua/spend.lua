@@ -1,8 +1,9 @@
 #!lua
--- Charges a batch of orders. ARGV: the member, the backlog limit, and an ask for each order.
+-- Charges a batch of orders. ARGV: the member, the backlog limit, an ask for each order, and
+-- when the current day and month end.
 -- An order is checked completely before its first write: a script is never rolled back.
 local ACCEPTED, KEY_USED, KEY_FREE, LOAD, BUSY = 0, 1, 2, 3, 4
-local TOO_FAST, INSUFFICIENT, BACKLOG, FROZEN = 5, 6, 7, 8
+local TOO_FAST, INSUFFICIENT, BACKLOG, BARRED, OVER_CAP = 5, 6, 7, 8, 9
 local MINUTE_MS = 60000
 
 if not gate_is_open() or is_revoked(ARGV[1]) then
@@ -13,10 +14,30 @@ local head, drained, now = gate_number('head'), gate_number('drained'), clock_ms
 local now_text = text(now)
 local indexed = {}
 
+-- `spent` only grows, so a cap needs no counter: only what was spent when its period began.
+local period_ends = {day = tonumber(ARGV[4]), month = tonumber(ARGV[5])}
+local function left_under(caps, wallet, currency, spent)
+  local allowances, left, is_renewed = cmsgpack.unpack(caps), nil, false
+  for _, allowance in ipairs(allowances) do
+    local its_currency, period, most, ends, base = unpack(allowance)
+    if its_currency == currency then
+      if period_ends[period] > ends then
+        base, is_renewed = spent, true
+        allowance[4], allowance[5] = period_ends[period], base
+      end
+      left = math.min(left or most, most - (spent - base))
+    end
+  end
+  if is_renewed then
+    call('HSET', wallet, 'caps', cmsgpack.pack(allowances))
+  end
+  return left
+end
+
 local function spend(wallet, id, user, key, currency, amount, room, per_minute, expired_use, record)
   local key_field, spent_field, pace_field = 'k:' .. key, 's:' .. currency, 'p:' .. room
-  local loaded, stale, last, frozen, use, credited, spent, reclaimed, paced_until = unpack(call(
-    'HMGET', wallet, 'loaded', 'stale', 'last', 'frozen', key_field,
+  local loaded, stale, last, bar, caps, use, credited, spent, reclaimed, paced_until = unpack(call(
+    'HMGET', wallet, 'loaded', 'stale', 'last', 'bar', 'caps', key_field,
     'c:' .. currency, spent_field, 'r:' .. currency, pace_field))
   if not loaded or stale then
     local nonce = nonce_for_loading(wallet, user, drained)
@@ -31,8 +52,13 @@ local function spend(wallet, id, user, key, currency, amount, room, per_minute, 
   if amount == 0 then
     return {KEY_FREE}
   end
-  if frozen == '1' then
-    return {FROZEN}
+  if bar and bar ~= '' then
+    return {BARRED, bar == 'frozen' and 1 or 0}
+  end
+  spent = tonumber(spent) or 0
+  local left = caps and caps ~= '' and left_under(caps, wallet, currency, spent)
+  if left and left < amount then
+    return {OVER_CAP, left}
   end
 
   -- Each send pushes a mark into the future; a full burst puts it one minute ahead.
@@ -44,7 +70,6 @@ local function spend(wallet, id, user, key, currency, amount, room, per_minute, 
     end
   end
 
-  spent = tonumber(spent) or 0
   local balance = (tonumber(credited) or 0) - spent - (tonumber(reclaimed) or 0)
   if balance < amount then
     return {INSUFFICIENT, 0, balance}

@@ -19,6 +19,7 @@ const PROOFS_OF_NO_CHARGE = [
   "order_voided",
   "price_changed",
   "room_paused",
+  "spend_limit",
   "wallet_frozen",
 ];
 

@@ -34,6 +34,7 @@ export class Stage {
    * @param {HTMLElement} options.parent
    * @param {Words} options.words
    * @param {Effects} options.effects
+   * @param {HTMLElement[]} options.panels
    * @param {Motion} options.motion
    * @param {(id: string) => Gift | undefined} options.find
    * @param {(id: number) => void} options.onBegin
@@ -44,11 +45,12 @@ export class Stage {
     this.#views = new Views(options.words, options.find);
     const href = new URL("stage.css", import.meta.url).href;
     const styles = Object.assign(element("link", ""), { rel: "stylesheet", href });
-    const stage = element("div", "stage", ...Object.values(this.#lanes));
+    const parts = [...Object.values(this.#lanes), ...options.panels];
+    const stage = element("div", "stage", ...parts);
     stage.lang = options.words.language;
     // The style sheet lifts this, so nothing shows unstyled.
     stage.hidden = true;
-    for (const lane of Object.values(this.#lanes)) lane.part.add(lane.className);
+    for (const part of parts) part.part.add(part.className);
     this.#lanes.fullscreen.ariaLive = "polite";
     this.#host.attachShadow({ mode: "open" }).append(styles, stage);
     options.parent.append(this.#host);

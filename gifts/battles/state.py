@@ -1,0 +1,54 @@
+"""A battle as callers and rooms see it."""
+
+from datetime import datetime
+from typing import Literal, Self
+
+import msgspec
+
+from gifts.models import Battle
+from wallet.days import moment
+from wallet.transfers import now_ms
+
+
+class Side(msgspec.Struct):
+    room: str
+    score: int
+
+
+class BattleState(msgspec.Struct):
+    """After the bell it is `counting`, until every gift that was in time has been booked."""
+
+    id: str
+    status: Literal["running", "counting", "finished"]
+    currency: str
+    sides: list[Side]
+    winner: str | None
+    starts_at: datetime
+    ends_at: datetime
+
+    @classmethod
+    def of(cls, battle: Battle) -> Self:
+        is_running = now_ms() < battle.ends_ms
+        return cls(
+            battle.id,
+            "finished" if battle.result_seq else "running" if is_running else "counting",
+            battle.currency,
+            [
+                Side(battle.left_room, battle.left_score),
+                Side(battle.right_room, battle.right_score),
+            ],
+            battle.winner,
+            moment(battle.starts_ms),
+            moment(battle.ends_ms),
+        )
+
+
+class Shown(msgspec.Struct):
+    """What the bus holds for each room in a battle."""
+
+    battle: BattleState
+    titles: list[str]
+
+
+def key_of(room: str) -> str:
+    return f"giftroom:battle:{room}"

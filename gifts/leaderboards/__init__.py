@@ -1,0 +1,1 @@
+"""Leaderboards: sorted sets on the bus, built from the ledger and kept up with it."""

@@ -1,0 +1,42 @@
+#!lua
+-- Adds a batch to the leaderboards, unless another worker has. `leaderboards/keys.py` has the keys.
+local prefix, shard, old_mark, new_mark, is_current, is_whole, increments, old_names, new_names = unpack(ARGV)
+local call = redis.call
+local KEPT_PAST_END_MS = 60000
+
+if call('GET', KEYS[1]) ~= prefix or (call('HGET', prefix .. 'marks', shard) or '') ~= old_mark then
+  return 0
+end
+
+for _, group in ipairs(cmsgpack.unpack(increments)) do
+  local amounts = group[2]
+  for _, board in ipairs(group[1]) do
+    local key, ends = prefix .. board[1], board[2]
+    for i = 1, #amounts, 2 do
+      if call('ZINCRBY', key, amounts[i + 1], amounts[i]) == '0' then
+        call('ZREM', key, amounts[i])
+      end
+    end
+    if ends > 0 then
+      call('PEXPIREAT', key, string.format('%d', ends + KEPT_PAST_END_MS))
+    end
+  end
+end
+
+local names = cmsgpack.unpack(old_names)
+for i = 1, #names, 2 do
+  call('HSETNX', prefix .. 'names', names[i], names[i + 1])
+end
+names = cmsgpack.unpack(new_names)
+if #names > 0 then
+  call('HSET', prefix .. 'names', unpack(names))
+end
+
+call('HSET', prefix .. 'marks', shard, new_mark)
+if is_current == '1' then
+  call('SADD', prefix .. 'current', shard)
+end
+if is_whole == '1' then
+  call('SADD', prefix .. 'whole', shard)
+end
+return 1

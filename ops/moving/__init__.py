@@ -1,0 +1,1 @@
+"""Moving in from another wallet, by a CSV file of balances."""
