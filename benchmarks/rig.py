@@ -34,7 +34,7 @@ def running_rig(*, users, rooms, workers, demo=False):
         stack = LocalStack(Path(folder), port=0, workers=workers, demo=demo)
         try:
             stack.start_servers()
-            stack.start_applications()
+            stack.start_applications({"GIFTROOM_WEBHOOK_NETWORKS": "127.0.0.1/32"})
             yield Rig(stack, users, rooms)
         finally:
             stack.stop()
@@ -53,6 +53,7 @@ class Rig:
             for n, user in enumerate(self.users)
         ]
         self.redis = redis.Redis.from_url(identity.redis_url("wallet-redis"))
+        self.bus = redis.Redis.from_url(identity.redis_url("bus-redis"))
         headers = {"Authorization": f"Bearer {identity.api_key}"}
         with httpx.Client(base_url=f"{stack.url}/api/v1", headers=headers) as api:
             for gift, (price, lane) in GIFTS.items():

@@ -8,6 +8,7 @@ import sys
 import time
 from contextlib import ExitStack, contextmanager
 
+from benchmarks.features import cap_everyone, everything_on
 from benchmarks.load import run_load
 from benchmarks.rig import COINS, Window, running_rig, show
 
@@ -28,12 +29,14 @@ def measure(name, port, requests, window, **load):
     return tally
 
 
-def measure_giftroom(rig, name, seconds, **load):
+def measure_giftroom(rig, name, seconds, seconds_behind, **load):
     prefixes = rig.journal_prefixes()
     window = Window(seconds, rig.confirmed, lambda: rig.drain_lag_s(prefixes))
     confirmed, cpu, scanned = rig.confirmed(), rig.cpu_seconds(), rig.rows_scanned()
     tally = measure(name, rig.stack.port, rig.sends(), window, **load)
+    behind_s = seconds_behind()
     cpu = rig.cpu_seconds() - cpu
+    print(f"Leaderboards and webhooks had every gift {behind_s:.1f} s after the last.")
     # The optimiser goes wrong only on a table that is growing fast, so no test would see it.
     assert rig.rows_scanned() - scanned < 5 * tally.answered, "some query scans a whole table"
     rig.audit()
@@ -118,16 +121,19 @@ def main():
     options = parser.parse_args()
 
     with running_rig(users=options.users, rooms=options.rooms, workers=options.workers) as rig:
+        cap_everyone(rig)
         preparation = {"Top-ups": rig.top_ups(), "First balance reads": rig.wallet_reads()}
         for name, requests in list(preparation.items())[: 1 if options.cold else 2]:
             tally = rig.run_through(requests)
             print(f"{name}: {tally.answered / tally.seconds:,.0f}/s", flush=True)
         show(*COLUMNS)
         show(*["---"] * len(COLUMNS))
-        peak, costs = measure_giftroom(rig, "giftroom, flat out", options.seconds, connections=256)
-        for rate in options.rates:
-            name = f"giftroom, {rate:,}/s offered"
-            measure_giftroom(rig, name, options.seconds, connections=512, rate=rate)
+        with everything_on(rig) as behind:
+            run = (options.seconds, behind)
+            peak, costs = measure_giftroom(rig, "giftroom, flat out", *run, connections=256)
+            for rate in options.rates:
+                name = f"giftroom, {rate:,}/s offered"
+                measure_giftroom(rig, name, *run, connections=512, rate=rate)
         if not options.no_baseline:
             baseline = measure_textbook(rig, options.seconds)
             print(f"giftroom confirms {peak / baseline:.1f} times as many as the baseline.")

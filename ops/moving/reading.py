@@ -67,7 +67,7 @@ def _find_header(lines: Iterator[str]) -> Header | Problem:
 
 
 def _name(cell: str) -> str:
-    return re.sub(r"[\W_]", "", tidy(cell).lower())
+    return re.sub(r"[\s_:.*-]", "", tidy(cell).lower())
 
 
 def _cells(lines: Iterable[str], delimiter: str, *, strict: bool) -> Iterator[list[str]]:

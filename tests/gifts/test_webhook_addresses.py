@@ -18,7 +18,8 @@ from wallet.refusals import Refusal
 @pytest.mark.parametrize(
     "address",
     ["127.0.0.1", "10.0.0.1", "172.16.0.1", "192.168.0.1", "169.254.0.1", "100.64.0.1", "0.0.0.0",
-     "224.0.0.1", "::1", "fd00::1", "fe80::1", "fec0::1", "::ffff:10.0.0.1", "64:ff9b::a00:1", "2002:a00:1::"],
+     "224.0.0.1", "::1", "fd00::1", "fe80::1", "fec0::1",
+     "::ffff:10.0.0.1", "64:ff9b::a00:1", "2002:a00:1::"],
 )  # fmt: skip
 def test_private_addresses_are_refused(address):
     with pytest.raises(Refusal, match="private"):

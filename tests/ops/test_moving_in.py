@@ -27,9 +27,11 @@ def read(content):
     "content",
     [
         "\ufeffuser;balance\r\nalice;1200000\r\n007;5\r\n",
-        "sep=;\nBalances, March;;\n;;\n USER ID ; Name; Balance ;\n\nalice ;A; 1.200.000,00;\n;;\n007;B;5,0",
+        "sep=;\nBalances, March;;\n;;\n USER ID ; Name; Balance ;\n\n"
+        "alice ;A; 1.200.000,00;\n;;\n007;B;5,0",
         'Amount\tUser_Id\r"1,200,000"\talice\r5.00\t\'007\r1200005\tTotal\r',
-        'user,balance,currency\nalice,1\u00a0200\u00a0000,Diamond\nuser,balance,currency\n="007",+5,DIAMOND\n',
+        "user,balance,currency\nalice,1\u00a0200\u00a0000,Diamond\n"
+        'user,balance,currency\n="007",+5,DIAMOND\n',
         "用户ID,余额\n\u200balice,\uff11200000\n007,5\n合计,1200005\n",
         "三月余额\nuser,name,balance\nalice,爱丽丝,1200000\n007,,5\n".encode("gbk"),
     ],
@@ -44,10 +46,12 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(content):
         ("bob,1.000", "ambiguous_amount"), ('bob,"12,500"', "ambiguous_amount"),
         ("bob,1,000", "extra_cells"), ("bob,1.5", "bad_amount"), ("bob,1E+06", "bad_amount"),
         ("bob,", "bad_amount"), ("bob,1.000.00", "bad_amount"), ("bob,\u0665", "bad_amount"),
-        ("bob,-3", "negative"), ("bob,1000000000001", "too_large"), (f"bob,{'9' * 5000}", "bad_amount"),
+        ("bob,-3", "negative"), ("bob,1000000000001", "too_large"),
+        (f"bob,{'9' * 5000}", "bad_amount"),
         ("1.2E+17,5", "converted_id"), ("1.2e17,5", "converted_id"), ("1234.0,5", "converted_id"),
         ("1-Mar,5", "converted_id"), ("123456789012345000,5", "rounded_ids"), ("bo b,5", "bad_id"),
-        (",5", "bad_id"), ("Total,7", "bad_total"), ('"bob,5', "not_csv"), ("b" * 200_000, "not_csv"),
+        (",5", "bad_id"), ("Total,7", "bad_total"), ('"bob,5', "not_csv"),
+        ("b" * 200_000, "not_csv"),
     ],
     ids=lambda value: value[:20],
 )  # fmt: skip
@@ -107,7 +111,7 @@ def test_a_second_run_credits_nothing_however_late_it_comes(web, run, monkeypatc
 
 def test_one_bad_row_stops_the_whole_file(run, capsys):
     run(CLEAN)
-    with pytest.raises(CommandError, match="errors: 3. Nothing was credited"):
+    with pytest.raises(CommandError, match=r"errors: 3\. Nothing was credited"):
         run("user,balance\nbob,1\nalice,2\ncarol,1.000\nbob,1\n")
 
     assert re.findall(r"Row (\d): '(\S+)", capsys.readouterr().err) == [

@@ -123,8 +123,8 @@ def test_finance_set_a_share_and_record_a_payout_once(platform, finance, host, r
     for _ in "ab":
         page = finance.submit(form, amount=6, **fields)
     assert (
-        f"Available {coin} 2 Gifts less their refunds 10 Earned 8 Still held 0 Paid out 6 Share of new gifts 80%"
-        in words(page)
+        f"Available {coin} 2 Gifts less their refunds 10 Earned 8 "
+        "Still held 0 Paid out 6 Share of new gifts 80%" in words(page)
     )
     export = rows_of(
         finance.get("exports/", what="earnings", first="2020-01-01", last="2020-01-01")
