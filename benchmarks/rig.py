@@ -48,8 +48,9 @@ class Rig:
         self.users = [str(uuid.UUID(int=self.random.getrandbits(128))) for _ in range(users)]
         self.rooms = [f"room-{number}" for number in range(rooms)]
         expires = int(time.time()) + 86400
+        key = jwt.Key.load(identity.jwt_secret, "HS256")
         self.tokens = [
-            jwt.encode({"sub": user, "name": f"Viewer {n}", "exp": expires}, identity.jwt_secret)
+            jwt.encode({"sub": user, "name": f"Viewer {n}", "exp": expires}, key)
             for n, user in enumerate(self.users)
         ]
         self.redis = redis.Redis.from_url(identity.redis_url("wallet-redis"))

@@ -8,8 +8,10 @@ from typing import Any
 
 from django.conf import settings
 from django.core import checks
+from jwt import PyJWTError
 from redis import RedisError
 
+from gifts.bus import blocking_bus
 from gifts.tokens import verifying_keys
 from wallet.cache.connections import wallet_redis
 from wallet.cache.fitness import faults_of
@@ -35,10 +37,11 @@ def _faults() -> Iterator[str]:
         return
     if any(len(secret) < MIN_SECRET_LENGTH for secret in settings.JWT_SECRETS):
         yield f"Each of GIFTROOM_JWT_SECRETS needs at least {MIN_SECRET_LENGTH} characters."
+        return
     try:
         if not verifying_keys():
             yield "Set GIFTROOM_JWT_SECRETS or GIFTROOM_JWT_PUBLIC_KEYS, or no viewer can sign in."
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, PyJWTError) as error:
         yield f"GIFTROOM_JWT_PUBLIC_KEYS must list PEM files of public keys: {error}"
     try:
         list(map(ip_network, settings.WEBHOOK_NETWORKS))
@@ -47,6 +50,10 @@ def _faults() -> Iterator[str]:
     # A Redis that is down means direct mode, and is asked again before an epoch opens.
     with suppress(RedisError):
         yield from faults_of(wallet_redis())
+    with suppress(RedisError):
+        memory = blocking_bus().info("memory")
+        if memory["maxmemory"] and memory["maxmemory_policy"] != "noeviction":
+            yield "Set maxmemory-policy noeviction on the bus Redis, or leaderboards go wrong."
 
 
 @checks.register(deploy=True)

@@ -36,7 +36,7 @@ def _list(name: str) -> list[str]:
 
 
 def _database(url: str) -> dict[str, Any]:
-    config: dict[str, Any] = env.db_url_config(url, "django_prometheus.db.backends.mysql")
+    config: dict[str, Any] = env.db_url_config(url, "giftroom.database")
     options = {
         "charset": "utf8mb4",
         "connect_timeout": 2,

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 from django.core.cache import cache
+from django.db import DEFAULT_DB_ALIAS
 from django.db.models import Q
 
 from gifts.models import (
@@ -13,13 +14,13 @@ from gifts.models import (
     Gift,
     Policy,
     Revised,
-    Revision,
     Room,
     SparedRooms,
     Streamer,
     Switch,
 )
 from gifts.switchboard import Switches, read_switches
+from wallet.books import bulk
 from wallet.outages import Outage
 
 NOTHING_YET = -1
@@ -45,7 +46,10 @@ class Changes(msgspec.Struct):
 
 
 def since(revision: int, wanted_rooms: Collection[str]) -> Changes:
-    changes = Changes(Revision.objects.get().number)
+    [(latest,)] = bulk.select(DEFAULT_DB_ALIAS, "SELECT number FROM gifts_revision")
+    changes = Changes(latest)
+    if latest == revision and not wanted_rooms:
+        return changes
     afresh = revision == NOTHING_YET or changes.revision < revision
 
     def touched(*models: type[Revised]) -> bool:

@@ -4,7 +4,7 @@ from functools import cache
 from celery import shared_task
 
 from gifts import relay
-from gifts.battles import scoring
+from gifts.battles import scoring, tallying
 from gifts.events import courier, deliveries
 from gifts.leaderboards import following, keys
 from wallet.clock import Schedule
@@ -24,7 +24,7 @@ def count_leaderboards(shard: str) -> bool:
 
 @shared_task
 def tally_battles(shard: str) -> bool:
-    return scoring.tally_shard(shard)
+    return tallying.tally_shard(shard)
 
 
 @shared_task
@@ -48,11 +48,11 @@ def delete_retired_leaderboards() -> None:
 
 
 SHARD_SCHEDULES: list[Schedule] = [
-    [(relay_feed, 0.25), (count_leaderboards, 0.25)],
-    [(tally_battles, 0.4)],
+    [(relay_feed, 0.25), (count_leaderboards, 0.5)],
+    [(tally_battles, 0.5)],
 ]
 SYSTEM_SCHEDULES: list[Schedule] = [
-    [(score_battles, 0.4)],
+    [(score_battles, 0.5)],
     [(deliver_webhooks, 1)],
     [(prune_deliveries, 600), (delete_retired_leaderboards, 60)],
 ]

@@ -59,7 +59,9 @@ def issue(user: str, secret: str, lifetime_s: int, **claims: object) -> str:
     """In production the platform signs its own tokens; this serves the demo and the shell."""
     configured = {"aud": settings.JWT_AUDIENCE, "iss": settings.JWT_ISSUER}
     claims = {"sub": user, "exp": int(time.time()) + lifetime_s, **configured, **claims}
-    return jwt.encode({name: value for name, value in claims.items() if value}, secret, "HS256")
+    return jwt.encode(
+        {name: value for name, value in claims.items() if value}, jwt.Key.load(secret, "HS256")
+    )
 
 
 def new_api_key() -> str:
@@ -75,30 +77,33 @@ def unauthenticated(detail: str) -> Refusal:
 
 
 @cache
-def verifying_keys() -> list[tuple[Any, str]]:
+def verifying_keys() -> list[jwt.Key]:
     """Each key with the one algorithm that it may verify, whatever a token's header claims."""
     secrets = [*settings.JWT_SECRETS, *([demo_secret()] if settings.DEMO else [])]
-    return [*map(_public_key, settings.JWT_PUBLIC_KEYS), *((secret, "HS256") for secret in secrets)]
+    return [
+        *map(_public_key, settings.JWT_PUBLIC_KEYS),
+        *(jwt.Key.load(s, "HS256") for s in secrets),
+    ]
 
 
-def _public_key(path: str) -> tuple[Any, str]:
+def _public_key(path: str) -> jwt.Key:
     key = load_pem_public_key(Path(path).read_bytes())
     if isinstance(key, RSAPublicKey):
-        return key, "RS256"
+        return jwt.Key.load(key, "RS256")
     if isinstance(key, EllipticCurvePublicKey) and isinstance(key.curve, SECP256R1):
-        return key, "ES256"
+        return jwt.Key.load(key, "ES256")
     raise ValueError(f"{path} is neither an RSA nor a P-256 key")
 
 
 def _verified_claims(token: str) -> dict[str, Any]:
     if len(token) > MAX_TOKEN_LENGTH:
         raise unauthenticated(f"The token is longer than {MAX_TOKEN_LENGTH} characters.")
-    for key, algorithm in verifying_keys():
+    for key in verifying_keys():
         try:
             return jwt.decode(
                 token,
                 key,
-                [algorithm],
+                [key.algorithm_name],
                 audience=settings.JWT_AUDIENCE,
                 issuer=settings.JWT_ISSUER,
                 options={

@@ -48,7 +48,7 @@ def add_up_turnover(shard: str) -> bool:
 
 
 SHARD_SCHEDULES: list[Schedule] = [
-    [(book_corrections, 0.5), (follow_level, 1), (add_up_turnover, 2)]
+    [(book_corrections, 0.5), (follow_level, 2), (add_up_turnover, 2)]
 ]
 SYSTEM_SCHEDULES: list[Schedule] = [
     [(control_level, 2)],

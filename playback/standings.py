@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
 
-from gifts.battles.state import Shown, key_of
+from gifts.battles.state import SHOWN, Shown
 from gifts.bus import bus
 from gifts.directory import directory
 from gifts.leaderboards.keys import SPANS, Span
@@ -54,14 +54,14 @@ class Standings:
         currency = directory.policy.score_currency
         asks = [Ask(room.id, currency, span, PLACES) for room in rooms for span in SPANS]
         boards = iter(await read_boards(asks))
-        battles = await bus().mget([key_of(room.id) for room in rooms])
+        battles = await bus().hmget(SHOWN, [room.id for room in rooms])
         for room, battle in zip(rooms, battles, strict=True):
             own = {span: next(boards) for span in SPANS}
             frames: list[Standing] = [
                 _battle_frame(battle),
                 *(_board_frame(s, currency, b) for s, b in own.items() if b),
             ]
-            # A battle's end brings no news: its key only expires.
+            # A battle's end brings no news: it only leaves the hash.
             if not room.tell_standings(frames) or battle or None in own.values():
                 self._stale.add(room.id)
 

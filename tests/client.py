@@ -101,7 +101,7 @@ class Platform(Caller):
 
     def token(self, user, **claims):
         claims = {"sub": user, "exp": int(time.time()) + 3600, **claims}
-        return jwt.encode(claims, self.stack["jwt_secret"])
+        return jwt.encode(claims, jwt.Key.load(self.stack["jwt_secret"], "HS256"))
 
     def new_room(self, **fields):
         room = unique("room")

@@ -15,7 +15,7 @@ class Receiver(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.platform, self.fields, self.path = platform, fields, f"webhooks/{unique('hook')}"
         self.url = f"http://127.0.0.1:{self.server_port}/events"
-        self.status = 204
+        self.status, self.most_bytes = 204, 2**20
         self.answering = threading.Event()
         self.answering.set()
         self.requests = []  # the headers, the body, and the status that it got
@@ -55,6 +55,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body, status = self.rfile.read(int(self.headers["Content-Length"])), self.server.status
+        status = 413 if len(body) > self.server.most_bytes else status
         self.server.requests.append((dict(self.headers), body, status))
         self.server.answering.wait()
         self.send_response(status)

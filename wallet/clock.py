@@ -44,6 +44,8 @@ class WorkerClock(bootsteps.StartStopStep):
             task, every_s = schedule[turn]
             due[turn] = time.monotonic() + every_s
             with logs[turn]:
-                close_old_connections()
+                # A connection that has died fails once, which is cheaper than a ping every time.
+                if logs[turn].failure:
+                    close_old_connections()
                 if task(*shard):
                     due[turn] = time.monotonic()

@@ -18,6 +18,8 @@ MAX_AMOUNT = 10**12
 MAX_CREDITED = 9 * 10**15
 
 HOUR_MS = 3_600_000
+# An order is charged within its request's deadline, on a clock that may be a little off.
+ANSWERED_WITHIN_MS = 2500
 # Callers are promised 24 hours; the extra hour absorbs differences between clocks.
 KEY_LIFETIME_MS = 25 * HOUR_MS
 

@@ -35,9 +35,7 @@ class BattleDetail(ApiView):
     @endpoint("get_battle", _ANY_VIEWER, answers={200: BattleState}, parameters=_BATTLE)
     async def get(self, request: Request, battle: str) -> Answer:
         """Its score so far, or its result."""
-        return _found(
-            await in_control(models.Battle.objects.filter(id=checked_id(battle, "battle")).first)
-        )
+        return _found(await in_control(lambda: arranging.find_battle(checked_id(battle, "battle"))))
 
     @endpoint(
         "start_battle",
@@ -73,5 +71,5 @@ class RoomBattle(ApiView):
     )
     async def get(self, request: Request, room: str) -> Answer:
         """The room's latest battle."""
-        battles = arranging.battles_of((await known_room(room)).id)
-        return _found(await in_control(battles.order_by("starts_ms").last))
+        row = await known_room(room)
+        return _found(await in_control(lambda: arranging.latest_battle_of(row.id)))

@@ -4,10 +4,13 @@ from datetime import datetime
 from typing import Literal, Self
 
 import msgspec
+from django.db.models import QuerySet, Sum
 
 from gifts.models import Battle
 from wallet.days import moment
 from wallet.transfers import now_ms
+
+SHOWN = "giftroom:battles"  # a hash on the bus, by room
 
 
 class Side(msgspec.Struct):
@@ -33,10 +36,7 @@ class BattleState(msgspec.Struct):
             battle.id,
             "finished" if battle.result_seq else "running" if is_running else "counting",
             battle.currency,
-            [
-                Side(battle.left_room, battle.left_score),
-                Side(battle.right_room, battle.right_score),
-            ],
+            list(map(Side, battle.rooms, battle.scores)),
             battle.winner,
             moment(battle.starts_ms),
             moment(battle.ends_ms),
@@ -50,5 +50,9 @@ class Shown(msgspec.Struct):
     titles: list[str]
 
 
-def key_of(room: str) -> str:
-    return f"giftroom:battle:{room}"
+def with_scores(battles: QuerySet[Battle]) -> QuerySet[Battle]:
+    """Lets `Battle.scores` answer before the result is stored."""
+    return battles.annotate(  # type: ignore[no-redef]
+        left_so_far=Sum("tallies__left_score", default=0),
+        right_so_far=Sum("tallies__right_score", default=0),
+    )

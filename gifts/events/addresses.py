@@ -3,7 +3,9 @@
 import asyncio
 import re
 import socket
+from concurrent.futures import Executor
 from contextlib import suppress
+from functools import partial
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 import httpx
@@ -41,11 +43,10 @@ def check(address: IPv4Address | IPv6Address, scheme: str) -> None:
         raise invalid("A public address must be https://.", "url")
 
 
-async def resolve(url: httpx.URL) -> list[str]:
+async def resolve(url: httpx.URL, threads: Executor | None = None) -> list[str]:
     """The host's addresses, all checked. Connect to these: asking again could give others."""
-    found = await asyncio.get_running_loop().getaddrinfo(
-        url.raw_host, None, type=socket.SOCK_STREAM
-    )
+    look_up = partial(socket.getaddrinfo, url.raw_host, None, type=socket.SOCK_STREAM)
+    found = await asyncio.get_running_loop().run_in_executor(threads, look_up)
     addresses = [str(info[4][0]) for info in found]
     for address in addresses:
         check(ip_address(address), url.scheme)

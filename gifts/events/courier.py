@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime
 from http import HTTPStatus
@@ -16,6 +17,7 @@ from gifts import metrics
 from gifts.events import addresses, deliveries
 from gifts.events.sources import all_sources, read_on
 from gifts.models import Delivery, Webhook
+from wallet.books.bulk import Probe
 from wallet.books.feed import Position
 from wallet.days import moment
 from wallet.online.threads import threads_of
@@ -25,13 +27,15 @@ from wallet.transfers import time_in
 
 logger = logging.getLogger(__name__)
 
-POLL_S = 0.5
+POLL_S = 1
 PATIENCE_S = 15
 # The default of most gateways is 1 MiB.
 MAX_BODY_BYTES = 1_000_000
 MAX_ANSWER_BYTES = 10_000
 
 _control = threads_of(DEFAULT_DB_ALIAS)
+_ACTIVE = Webhook.objects.filter(active=True)
+_is_any_active = Probe(_ACTIVE)
 
 
 async def deliver_until_exit() -> None:
@@ -39,7 +43,7 @@ async def deliver_until_exit() -> None:
     couriers: dict[str, tuple[Courier, asyncio.Task[None]]] = {}
     while threading.main_thread().is_alive():
         with log:
-            active = await _control.run(lambda: Webhook.objects.filter(active=True).in_bulk())
+            active = await _control.run(lambda: _ACTIVE.in_bulk() if _is_any_active() else {})
             for name in couriers.keys() - active.keys():
                 couriers.pop(name)[1].cancel()
             for name, webhook in active.items():
@@ -53,6 +57,8 @@ async def deliver_until_exit() -> None:
 class Courier:
     def __init__(self, webhook: Webhook) -> None:
         self.webhook = webhook
+        # Its own, since a name that hangs in DNS holds a thread for long.
+        self.resolver = ThreadPoolExecutor(2)
         self.client = httpx.AsyncClient(trust_env=False, timeout=httpx.Timeout(None, connect=3))
 
     async def run(self) -> None:
@@ -71,26 +77,28 @@ class Courier:
     async def step(self, source: str) -> bool:
         """Says whether to go on at once."""
         due = await _control.run(deliveries.next_for, self.webhook, source)
-        if isinstance(due, Delivery):
-            reading = await read_on(
-                source, Position(due.after_seq, due.after_ms), due.span, due.types
-            )
-            return await self._attempt(due, msgspec.json.encode(reading.events))
-        return due is not None and await self._begin(source, due)
+        if not isinstance(due, Delivery):
+            return due is not None and await self._begin(source, due)
+        if due.events > self.webhook.batch_size:
+            await _control.run(deliveries.split, due)
+            return True
+        position = Position(due.after_seq, due.after_ms)
+        reading = await read_on(source, position, due.types, most=due.events, span=due.span)
+        return await self._attempt(due, msgspec.json.encode(reading.events))
 
     async def _begin(self, source: str, position: Position) -> bool:
-        webhook, span = self.webhook, self.webhook.batch_size
+        webhook, most = self.webhook, self.webhook.batch_size
         while True:
-            reading = await read_on(source, position, span, webhook.types)
+            reading = await read_on(source, position, webhook.types, most=most)
             events = msgspec.json.encode(reading.events)
-            if len(events) <= MAX_BODY_BYTES or span == 1:
+            if len(events) <= MAX_BODY_BYTES or most == 1:
                 break
-            span //= 2
+            most //= 2
         if not reading.span:
             return False
         if delivery := await _control.run(deliveries.begin, webhook, source, position, reading):
             await self._attempt(delivery, events)
-        return reading.span == span
+        return reading.has_more
 
     async def _attempt(self, delivery: Delivery, events: bytes) -> bool:
         at, status = moment(time_in(delivery.id)), 0
@@ -108,10 +116,11 @@ class Courier:
         await _control.run(
             lambda: deliveries.note_attempt(delivery, outcome, is_delivered=is_delivered)
         )
+        own = Webhook.objects.filter(id=delivery.webhook_id)
         if status == HTTPStatus.GONE:
-            await _control.run(
-                lambda: Webhook.objects.filter(id=delivery.webhook_id).update(active=False)
-            )
+            await _control.run(lambda: own.update(active=False))
+        elif status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE and delivery.events > 1:
+            await _control.run(lambda: own.update(batch_size=delivery.events // 2))
         return is_delivered
 
     async def _post(self, message_id: str, body: bytes) -> tuple[int, str]:
@@ -128,7 +137,7 @@ class Courier:
                 message_id, now, body
             ),
         }
-        *others, last = await addresses.resolve(url)
+        *others, last = await addresses.resolve(url, self.resolver)
         for address in others:
             with suppress(httpx.ConnectError, httpx.ConnectTimeout):
                 return await self._post_to(address, url, headers, body)

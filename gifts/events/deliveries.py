@@ -29,6 +29,8 @@ def save_webhook(webhook_id: str, fields: Mapping[str, Any]) -> tuple[Webhook, b
 
 def next_for(webhook: Webhook, source: str) -> Delivery | Position | None:
     """A delivery that is due, now leased to the caller; else where to read on; else wait."""
+    # Read first: a batch that another worker begins meanwhile then moves it, and `begin` notices.
+    position = _position_of(webhook, source)
     pending = webhook.deliveries.filter(source=source, status=Status.PENDING)
     if delivery := pending.order_by("id").first():
         due = pending.filter(id=delivery.id, due_ms__lte=now_ms())
@@ -37,7 +39,7 @@ def next_for(webhook: Webhook, source: str) -> Delivery | Position | None:
             if delivery.due_ms <= now_ms() and due.update(due_ms=now_ms() + LEASE_MS)
             else None
         )
-    return _position_of(webhook, source)
+    return position
 
 
 def _position_of(webhook: Webhook, source: str) -> Position:
@@ -63,6 +65,16 @@ def begin(webhook: Webhook, source: str, position: Position, reading: Reading) -
         events=len(reading.events),
         due_ms=now_ms() + LEASE_MS,
     )
+
+
+@transaction.atomic
+def split(delivery: Delivery) -> None:
+    """For a batch larger than its webhook now takes: its events go again, in smaller ones."""
+    cursor = WebhookCursor.objects.filter(webhook=delivery.webhook_id, source=delivery.source)
+    cursor.filter(booked_ms__gte=delivery.after_ms).update(
+        seq=delivery.after_seq, booked_ms=delivery.after_ms
+    )
+    skip(delivery.webhook_id, delivery.id)
 
 
 def note_attempt(delivery: Delivery, outcome: str, *, is_delivered: bool) -> None:

@@ -41,11 +41,11 @@ def _decode(cursor: str) -> list[Position]:
 async def poll(cursor: str, limit: int, types: Collection[str]) -> Poll:
     """A source that is down keeps its place in the cursor, and holds up no other."""
     sources, positions = all_sources(), _decode(cursor)
-    span = max(1, limit // len(sources))
+    most = max(1, limit // len(sources))
 
     async def read(source: str, position: Position) -> Reading | None:
         try:
-            return await asyncio.wait_for(read_on(source, position, span, types), PATIENCE_S)
+            return await asyncio.wait_for(read_on(source, position, types, most=most), PATIENCE_S)
         except Exception as error:
             if is_outage(error):
                 return None
@@ -58,7 +58,7 @@ async def poll(cursor: str, limit: int, types: Collection[str]) -> Poll:
         if reading and len(events) + len(reading.events) <= limit:
             events += reading.events
             positions[index] = reading.end
-            has_more |= reading.span == span
+            has_more |= reading.has_more
         elif reading:
             has_more = True
     down = [source for source, reading in zip(sources, readings, strict=True) if not reading]

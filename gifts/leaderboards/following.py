@@ -20,7 +20,8 @@ from wallet.cache.protocol import pack
 from wallet.days import QUARTER_MS, Period
 from wallet.transfers import now_ms
 
-BATCH = 1000
+# A step may take two, and Lua unpacks fewer than 8,000 values: two for each.
+BATCH = 1900
 
 
 class Mark(NamedTuple):
@@ -59,7 +60,9 @@ def follow_ledger(shard: str) -> bool:
     return not all(flags)
 
 
-def _increments(movements: Sequence[Movement]) -> list[tuple[list[tuple[str, int]], list[str]]]:
+def _increments(
+    movements: Sequence[Movement],
+) -> list[tuple[list[tuple[str, int]], list[str], list[str]]]:
     """Groups of boards, each with its end, that take the same members and amounts."""
     senders: dict[tuple[int, str, str], dict[str, int]] = defaultdict(lambda: defaultdict(int))
     rooms: dict[tuple[int, str, str], dict[str, int]] = defaultdict(lambda: defaultdict(int))
@@ -80,8 +83,9 @@ def _increments(movements: Sequence[Movement]) -> list[tuple[list[tuple[str, int
                 for period, ends_ms in periods[quarter][: 1 if room == ALL_ROOMS else None]
                 if not 0 < ends_ms <= now
             ],
+            list(amounts),
             # As text, since Lua would write each number out again for every board.
-            [text for member, amount in amounts.items() for text in (member, str(amount))],
+            list(map(str, amounts.values())),
         )
         for (quarter, room, currency), amounts in (senders | rooms).items()
     ]

@@ -8,15 +8,20 @@ if call('GET', KEYS[1]) ~= prefix or (call('HGET', prefix .. 'marks', shard) or 
   return 0
 end
 
+-- Two calls for a board are far cheaper than a ZINCRBY for each member.
+local function add(key, members, amounts)
+  local scores, sums = call('ZMSCORE', key, unpack(members)), {}
+  for i, member in ipairs(members) do
+    sums[2 * i - 1] = scores[i] and string.format('%d', scores[i] + amounts[i]) or amounts[i]
+    sums[2 * i] = member
+  end
+  call('ZADD', key, unpack(sums))
+end
+
 for _, group in ipairs(cmsgpack.unpack(increments)) do
-  local amounts = group[2]
   for _, board in ipairs(group[1]) do
     local key, ends = prefix .. board[1], board[2]
-    for i = 1, #amounts, 2 do
-      if call('ZINCRBY', key, amounts[i + 1], amounts[i]) == '0' then
-        call('ZREM', key, amounts[i])
-      end
-    end
+    add(key, group[2], group[3])
     if ends > 0 then
       call('PEXPIREAT', key, string.format('%d', ends + KEPT_PAST_END_MS))
     end

@@ -6,7 +6,7 @@ from wallet.models import ascii_field
 
 
 class Battle(models.Model):
-    """Two rooms against the clock. The scores are the sums of its tallies."""
+    """Two rooms against the clock. Until it has its result, its tallies hold the scores."""
 
     id = id_field(primary_key=True, verbose_name=_("id"))
     left_room = id_field(db_index=True, verbose_name=_("room"))
@@ -21,6 +21,10 @@ class Battle(models.Model):
     result_seq = models.BigIntegerField(null=True, unique=True)
     finished_ms = models.BigIntegerField(null=True, db_index=True)
 
+    # Set by `with_scores`.
+    left_so_far: int
+    right_so_far: int
+
     class Meta:
         verbose_name = _("battle")
         verbose_name_plural = _("battles")
@@ -32,6 +36,12 @@ class Battle(models.Model):
     @property
     def rooms(self) -> tuple[str, str]:
         return self.left_room, self.right_room
+
+    @property
+    def scores(self) -> tuple[int, int]:
+        if self.result_seq is None:
+            return int(self.left_so_far), int(self.right_so_far)
+        return self.left_score, self.right_score
 
     @property
     def winner(self) -> str | None:

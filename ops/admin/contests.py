@@ -15,7 +15,7 @@ from redis import RedisError
 from gifts import trail
 from gifts.admin.base import ReadOnlyAdmin, ReasonForm, actor_of, posted, show
 from gifts.battles import arranging
-from gifts.battles.state import BattleState
+from gifts.battles.state import BattleState, with_scores
 from gifts.inputs import ID_PATTERN
 from gifts.leaderboards import keys
 from gifts.leaderboards.reading import Ask, read_boards
@@ -60,7 +60,7 @@ class BattleForm(forms.Form):
     currency = CurrencyField(initial=lambda: Policy.objects.get().score_currency)
 
 
-@page("leaderboards/", "ops.view_leaderboards")
+@page("leaderboards/", "ops.handle_leaderboards")
 def leaderboards(request: HttpRequest) -> HttpResponse:
     form = BoardForm({"currency": Policy.objects.get().score_currency, **request.GET.dict()})
     form.full_clean()
@@ -77,7 +77,7 @@ def leaderboards(request: HttpRequest) -> HttpResponse:
     return show(request, "leaderboards", _("Leaderboards"), **found)
 
 
-@page("leaderboards/rebuild/", "ops.view_leaderboards")
+@page("leaderboards/rebuild/", "ops.handle_leaderboards")
 def rebuild_leaderboards(request: HttpRequest) -> HttpResponse:
     form = ReasonForm(posted(request))
     if form.is_valid():
@@ -120,6 +120,13 @@ class BattleAdmin(ReadOnlyAdmin):
     actions = ("end",)
     change_list_template = "office/battles.html"
 
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        """Scores are joined to one page: on the whole list they would be summed before paging."""
+        listing = super().get_changelist_instance(request)
+        shown = Battle.objects.filter(id__in=[battle.id for battle in listing.result_list])
+        listing.result_list = with_scores(shown).order_by("-starts_ms")
+        return listing
+
     def has_end_permission(self, request: HttpRequest) -> bool:
         return request.user.has_perm("gifts.add_battle")
 
@@ -129,7 +136,7 @@ class BattleAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("Score"))
     def score(self, battle: Battle) -> str:
-        return f"{number(battle.left_score)} : {number(battle.right_score)}"
+        return " : ".join(map(number, battle.scores))
 
     @admin.display(description=_("status"))
     def state(self, battle: Battle) -> str:

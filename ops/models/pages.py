@@ -12,7 +12,7 @@ class Page(models.Model):
             ("freeze_wallets", "Can freeze wallets and set spending limits"),
             ("view_overview", "Can view the live overview"),
             ("handle_dead_letters", "Can inspect, retry and void dead letters"),
-            ("view_leaderboards", "Can view and rebuild the leaderboards"),
+            ("handle_leaderboards", "Can view and rebuild the leaderboards"),
             ("view_books", "Can view the daily report and export the ledger"),
         )
 

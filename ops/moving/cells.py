@@ -24,6 +24,14 @@ class Cause(models.TextChoices):
         "extra_cells",
         _("It has more cells than the header. Is there a separator in a number?"),
     )
+    SPLIT_NUMBER = (
+        "split_number",
+        _("A comma in the balance seems to have split it. Remove the comma, or the next column."),
+    )
+    UNNAMED_CURRENCY = (
+        "unnamed_currency",
+        _("This names a currency, in a column that is not called currency. Rename or remove it."),
+    )
     NO_ROWS = "no_rows", _("The file has no row below its header.")
     BAD_ID = "bad_id", _("A user id is 1 to 64 characters of A-Z a-z 0-9 _ . : @ | -")
     CONVERTED_ID = (

@@ -16,9 +16,12 @@ EXCEL_DIGITS = 15
 _NAMES = {
     "user": ("user", "userid", "uid", "用户", "用户id"),
     "balance": ("balance", "amount", "coins", "余额"),
-    "currency": ("currency", "币种"),
+    "currency": ("currency", "currencycode", "currencyid", "币种"),
 }
-_TOTAL = re.compile(r"((grand|sub) ?)?totals?:?|sum:?|[合总]计:?", re.IGNORECASE)
+_GROUPED = re.compile(r"[1-9]\d{0,2},\d{3}")
+_TOTAL = re.compile(
+    r"(((grand|sub) ?)?total[es]?|sum(me|a)?|gesamt|all|[合总小]计):?", re.IGNORECASE
+)
 
 
 class Balance(NamedTuple):
@@ -80,9 +83,11 @@ class _Body:
         self.currency = currency
         self.known = known
         self.width = max(index for index, name in enumerate(header.names) if name) + 1
+        self.spare = sorted(set(range(self.width)) - set(header.columns.values()))
+        self.other_currencies = {name.lower() for name in known if name != currency}
         self.sum = self.count = 0
-        self.first_rounded: Problem | None = None
-        self.has_unrounded = False
+        # What only looks wrong in one row is a problem if no other row shows it to be chance.
+        self.suspicions: dict[str, Problem | None] = {}
 
     def read(self, lines: Iterator[str]) -> Iterator[Balance | Problem]:
         row = self.header.row
@@ -97,8 +102,7 @@ class _Body:
         except csv.Error:
             yield Problem(row + 1, Cause.NOT_CSV)
             return
-        if self.first_rounded and not self.has_unrounded:
-            yield self.first_rounded
+        yield from filter(None, self.suspicions.values())
         if not self.count:
             yield Problem(row + 1, Cause.NO_ROWS)
 
@@ -117,15 +121,16 @@ class _Body:
             if figure.isascii() and figure.isdigit() and len(figure) < 13
             else amount_in(figure)
         )
-        if _TOTAL.fullmatch(named or cells[0]):
-            if amount != self.sum:
+        if _TOTAL.fullmatch(named) or _TOTAL.fullmatch(cells[0]):
+            if amount != self.sum or self.count < 2:
                 raise BadCell(Cause.BAD_TOTAL, figure)
             return
         self.sum += amount
         user, is_text = user_in(named)
         if not is_text and len(user) > EXCEL_DIGITS and user.isdigit():
-            self.has_unrounded |= bool(int(user[EXCEL_DIGITS:]))
-            self.first_rounded = self.first_rounded or Problem(row, Cause.ROUNDED_IDS, user)
+            self._suspect(not user[EXCEL_DIGITS:].strip("0"), Problem(row, Cause.ROUNDED_IDS, user))
+        if self.spare:
+            self._check_spare_cells(cells, row)
         currency = (
             currency_in(cells[columns["currency"]], self.known)
             if "currency" in columns
@@ -133,6 +138,25 @@ class _Body:
         )
         self.count += 1
         yield Balance(user, currency, amount, row)
+
+    def _check_spare_cells(self, cells: list[str], row: int) -> None:
+        columns = self.header.columns
+        figure, after = cells[columns["balance"]], columns["balance"] + 1
+        if self.header.delimiter == "," and after in self.spare and cells[after].isdigit():
+            joined = f"{figure},{cells[after]}"
+            self._suspect(
+                bool(_GROUPED.fullmatch(joined)), Problem(row, Cause.SPLIT_NUMBER, joined)
+            )
+        if "currency" not in columns:
+            for index in self.spare:
+                if cells[index].lower() in self.other_currencies:
+                    raise BadCell(Cause.UNNAMED_CURRENCY, cells[index])
+
+    def _suspect(self, looks_wrong: bool, problem: Problem) -> None:
+        if looks_wrong:
+            self.suspicions.setdefault(problem.cause, problem)
+        else:
+            self.suspicions[problem.cause] = None
 
 
 def _whole(lines: Iterator[str]) -> Iterator[str]:

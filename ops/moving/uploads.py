@@ -13,12 +13,16 @@ from gifts import trail
 from gifts.trail import Action
 from ops.models import BalanceImport
 from ops.moving.importing import Report, import_balances
+from wallet.books.bulk import Probe
 from wallet.named_locks import named_lock
 
 Status = BalanceImport.Status
 
 CHUNK_BYTES = 2**20
 MAX_BYTES = 200 * 2**20
+
+_DUE = BalanceImport.objects.filter(status__in=[Status.CHECKING, Status.RUNNING])
+_is_any_due = Probe(_DUE)
 
 
 @transaction.atomic
@@ -47,10 +51,9 @@ def decide(upload: BalanceImport, staff: User, *, approves: bool) -> bool:
 
 def work_on_next() -> None:
     """After an outage or a crash it starts again from the top, which credits nothing twice."""
-    due = BalanceImport.objects.filter(status__in=[Status.CHECKING, Status.RUNNING]).order_by("pk")
-    if due.exists():
+    if _is_any_due():
         with named_lock(DEFAULT_DB_ALIAS, "imports"):
-            if upload := due.first():
+            if upload := _DUE.first():
                 _work_on(upload)
 
 

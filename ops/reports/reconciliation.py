@@ -16,12 +16,16 @@ from ops.models import Reconciliation
 from ops.reports.turnover import check_turnover
 from wallet.audit.findings import Coverage, Difference, Progress
 from wallet.audit.run import audit_shard
+from wallet.books.bulk import Probe
 from wallet.named_locks import named_lock
 from wallet.outages import is_outage
 
 logger = logging.getLogger(__name__)
 
 Result = Reconciliation.Result
+
+_QUEUED = Reconciliation.objects.filter(result=Result.QUEUED)
+_is_any_queued = Probe(_QUEUED)
 
 differences_found = Counter(
     "giftroom_reconciliation_differences", "Differences found, by check.", ["check"]
@@ -39,10 +43,9 @@ def ask_for_run(*, full: bool, actor: str) -> Reconciliation:
 
 
 def run_queued() -> None:
-    queued = Reconciliation.objects.filter(result=Result.QUEUED).order_by("pk")
-    if queued.exists():
+    if _is_any_queued():
         with named_lock(DEFAULT_DB_ALIAS, "reconciliation"):
-            if report := queued.first():
+            if report := _QUEUED.first():
                 _run(report, logger.debug, _log)
 
 

@@ -22,7 +22,7 @@ READY_MADE = {
         "gifts.view_currency",
         "gifts.add_apikey",
         "gifts.change_apikey",
-        "ops.view_leaderboards",
+        "ops.handle_leaderboards",
         "gifts.view_battle",
         "gifts.add_battle",
         "gifts.view_webhook",

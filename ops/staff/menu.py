@@ -58,7 +58,7 @@ SECTIONS = {
             _("Leaderboards"),
             _("Top rooms, and a room's top senders."),
             "leaderboards",
-            "ops.view_leaderboards",
+            "ops.handle_leaderboards",
         ),
         _list(_("Battles"), _("Scores and results."), "gifts.battle"),
         _list(_("Webhooks"), _("Where events are sent."), "gifts.webhook"),

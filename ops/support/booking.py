@@ -8,6 +8,7 @@ import logging
 from collections import Counter
 
 from ops.models import Correction, RefundPart
+from wallet.books.bulk import Probe
 from wallet.books.keys import as_transfers
 from wallet.books.shards import read_state
 from wallet.models import Entry
@@ -20,12 +21,16 @@ logger = logging.getLogger(__name__)
 
 Status = Correction.Status
 
+_RUNNING = Correction.objects.filter(status=Status.RUNNING)
+_is_any_running = Probe(_RUNNING)
+
 
 def book_next_steps(shard: str) -> bool:
     """A step of each of the shard's corrections, so a long one holds up no other."""
-    running = list(Correction.objects.filter(status=Status.RUNNING).order_by("pk"))
-    buckets = set(read_state(shard).buckets) if running else set()
-    own = [correction for correction in running if correction.bucket in buckets]
+    if not _is_any_running():
+        return False
+    buckets = set(read_state(shard).buckets)
+    own = [correction for correction in _RUNNING.order_by("pk") if correction.bucket in buckets]
     for correction in own:
         try:
             _step(shard, correction)

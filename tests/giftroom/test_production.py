@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from wallet.cache.connections import connect
+
 ROOT = Path(__file__).parents[2]
 CATALOGUE = Path("giftroom/locale/zh_Hans/LC_MESSAGES/django.po")
 
@@ -45,3 +47,12 @@ def test_every_message_is_translated_and_compiled(tmp_path):
 
     assert compiled.stderr.endswith(" translated messages.\n"), "run `make messages`, and translate"
     assert messages(tmp_path / "new.mo") == messages(ROOT / CATALOGUE.with_suffix(".mo"))
+
+
+def test_a_bus_that_evicts_is_refused(servers):
+    with connect(servers.identity.redis_url("bus-redis")) as bus:
+        bus.config_set("maxmemory", "1gb", "maxmemory-policy", "volatile-lru")
+        try:
+            assert "noeviction on the bus" in servers.run("check", "--deploy").stderr
+        finally:
+            bus.config_set("maxmemory", "0", "maxmemory-policy", "noeviction")

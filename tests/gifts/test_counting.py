@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from gifts import earnings
 from gifts.announcing import GiftDetails
-from gifts.battles import arranging, scoring
+from gifts.battles import arranging, scoring, tallying
 from gifts.bus import blocking_bus
 from gifts.leaderboards import following, keys
 from gifts.leaderboards.reading import Ask, read_boards
@@ -153,11 +153,11 @@ def battle(rich, monkeypatch):
 
 def score(battle):
     for shard in SHARDS:
-        while scoring.tally_shard(shard):
+        while tallying.tally_shard(shard):
             pass
     scoring.score_battles()
-    battle.refresh_from_db()
-    return battle.left_score, battle.right_score, battle.result_seq is not None
+    found = arranging.find_battle(battle.id)
+    return *found.scores, found.result_seq is not None
 
 
 def test_a_gift_of_the_last_moment_decides_even_if_it_drains_after_the_bell(web, rich, battle):
@@ -170,7 +170,15 @@ def test_a_gift_of_the_last_moment_decides_even_if_it_drains_after_the_bell(web,
     assert score(battle) == (10, 0, False)
     drain()
     assert score(battle) == (10, 11, True)
-    assert battle.winner == battle.right_room
+    assert arranging.find_battle(battle.id).winner == battle.right_room
+
+
+def test_an_early_bell_takes_back_what_was_counted_after_it(rich, battle):
+    book(gift(rich, 1, battle.left_room), gift(rich, 2, battle.left_room, now_ms() + 5000))
+    assert score(battle) == (3, 0, False)
+    arranging.end_battle(battle.id)
+
+    assert score(battle) == (1, 0, True)
 
 
 def test_a_wiped_journal_holds_the_result_back(web, rich, battle):
@@ -182,7 +190,7 @@ def test_a_wiped_journal_holds_the_result_back(web, rich, battle):
 
 
 def test_only_gifts_in_time_and_in_its_currency_count(rich, battle, monkeypatch):
-    monkeypatch.setattr(scoring, "BATCH", 2)
+    monkeypatch.setattr(tallying, "BATCH", 2)
     fund(rich, 100, currency="bean")
     edges = (battle.starts_ms - 1, battle.starts_ms, battle.ends_ms - 1, battle.ends_ms)
     gifts = [gift(rich, 2**n, battle.left_room, at_ms) for n, at_ms in enumerate(edges)]

@@ -61,7 +61,7 @@ def test_two_workers_make_one_delivery_of_a_batch(user):
     webhook = Webhook.objects.create(id=unique(), url="")
     book(transfer(user, 5, journaled=True))
     position = deliveries.next_for(webhook, SHARD)
-    reading = asyncio.run(sources.read_on(SHARD, position, 10, ()))
+    reading = asyncio.run(sources.read_on(SHARD, position, (), most=10))
 
     assert [bool(deliveries.begin(webhook, SHARD, position, reading)) for _ in "ab"] == [
         True,
@@ -73,12 +73,14 @@ def test_two_workers_make_one_delivery_of_a_batch(user):
 def test_a_reader_misses_nothing_after_a_restore_has_reused_its_numbers(user):
     fund(user, 100)
     book(transfer(user, 1), transfer(user, 2))
-    end = asyncio.run(sources.read_on(SHARD, Position(), 10, ())).end
+    end = asyncio.run(sources.read_on(SHARD, Position(), (), most=10)).end
     sql("TRUNCATE wallet_entry")
     sql("UPDATE wallet_shardstate SET last_seq = 0")
     book(*(transfer(user, amount) for amount in (3, 4, 5, 6)))
 
-    assert [e.data.amount for e in asyncio.run(sources.read_on(SHARD, end, 10, ())).events] == [
+    assert [
+        e.data.amount for e in asyncio.run(sources.read_on(SHARD, end, (), most=10)).events
+    ] == [
         3,
         4,
         5,

@@ -248,3 +248,11 @@ def test_each_relapse_doubles_the_probation(shards):
     assert step_until(Mode.DIRECT).probation_s == 3
     step_until(Mode.CACHED)
     assert time.monotonic() - started >= 3
+
+
+def test_a_direct_order_that_outwaited_its_request_is_not_charged(user, direct_mode):
+    fund(user, 100)
+    late = transfer(user, 1)
+    late.at_ms -= 3000
+
+    assert [outcome.code for outcome in direct.spend(SHARD, [Spend(late)])] == ["outcome_unknown"]

@@ -4,11 +4,12 @@ from datetime import UTC, datetime
 import pytest
 from django.core.management import call_command
 
-from tests.wallet.helpers import audit, cache, drain, fund, mode_becomes, send, top_up
+from tests.wallet.helpers import audit, balance, cache, drain, fund, mode_becomes, send, top_up
 from wallet import days
 from wallet.days import Period
 from wallet.models import Mode
-from wallet.online import restricting
+from wallet.online import crediting, restricting
+from wallet.outages import Outage
 from wallet.recovery import outbox
 from wallet.refusals import Refusal
 from wallet.transfers import HOUR_MS
@@ -114,3 +115,17 @@ def test_periods_follow_the_clock_changes_of_the_time_zone(settings):
 
     assert [(end - start) // HOUR_MS for start, end in lengths.values()] == [1, 25, 169, 745]
     assert lengths[Period.HOUR][0] == second_half_past_two - HOUR_MS // 2
+
+
+def test_a_top_up_that_stopped_after_its_claim_is_charged_back_for_good(web, user, monkeypatch):
+    async def die(transfer):
+        raise Outage
+
+    with monkeypatch.context() as crash:
+        crash.setattr(crediting, "_credit", die)
+        with pytest.raises(Outage):
+            web(top_up(user, 50, "half-done"))
+    web(crediting.charge_back("half-done", reason="r", actor="test"))
+
+    assert web(top_up(user, 50, "half-done")).replayed
+    assert web(balance(user)) == 0

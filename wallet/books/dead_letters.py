@@ -11,6 +11,7 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from wallet.books import ledger
+from wallet.books.keys import has_dead_letters
 from wallet.books.shards import locked
 from wallet.books.wallets import read_totals
 from wallet.models import DeadLetter, Entry, OutboxItem, ShardState, Wallet
@@ -129,6 +130,8 @@ def _note_failed_retry(shard: str, letter_id: int, error: Exception) -> None:
 
 
 def retry_due(shard: str, limit: int = 100) -> None:
+    if not has_dead_letters(shard):
+        return
     due = DeadLetter.objects.using(shard).filter(retry_at__lte=timezone.now()).order_by("retry_at")
     for letter_id in due.values_list("pk", flat=True)[:limit]:
         retry(shard, letter_id)

@@ -16,7 +16,7 @@ from wallet.books.wallets import read_totals
 from wallet.models import Mode, ShardState
 from wallet.outages import Fenced
 from wallet.refusals import Refusal
-from wallet.transfers import Kind, Totals, Transfer, now_ms
+from wallet.transfers import ANSWERED_WITHIN_MS, Kind, Totals, Transfer, now_ms
 
 MINUTE_MS = 60_000
 
@@ -78,6 +78,8 @@ class _Limits:
         spend = self.spends[order.id]
         if spend.refusal:
             return spend.refusal
+        if order.at_ms < self.now_ms - ANSWERED_WITHIN_MS:
+            return refusals.outcome_unknown()  # its caller was told so while it waited
         if bar := self.terms[order.user].bar:
             return bar.refusal
         left = min((each.most - each.used for each in self._caps_on(order)), default=order.amount)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from wallet.books import bulk
+from wallet.books import bulk, recent
 from wallet.books.keys import SELECT_TRANSFERS, from_row
 from wallet.transfers import Transfer
 
@@ -11,6 +11,7 @@ CLOCK_SKEW_MS = 60_000
 
 # With statistics from when the table was small, MariaDB would scan and sort all of it.
 _BETWEEN = f"{SELECT_TRANSFERS} FORCE INDEX (PRIMARY) WHERE seq BETWEEN %s AND %s ORDER BY seq"
+_ENDS = "SELECT seq, booked_ms, id FROM wallet_entry FORCE INDEX (PRIMARY) WHERE seq IN %s"
 _LAST_BEFORE = (
     "SELECT seq FROM wallet_entry FORCE INDEX (entry_by_time) WHERE booked_ms < %s "
     "ORDER BY booked_ms DESC, seq DESC LIMIT 1"
@@ -45,7 +46,23 @@ def seq_of(shard: str, position: Position) -> int:
 
 def entries_after(shard: str, seq: int, limit: int) -> list[Transfer]:
     """Their numbers are `seq + 1`, `seq + 2` and so on, without a hole."""
-    return [from_row(row) for row in bulk.select(shard, _BETWEEN, seq + 1, seq + limit)]
+    entries: list[Transfer] = []
+    for run in _intact_runs(shard, seq, seq + limit):
+        entries += _fetch(shard, seq + len(entries), run.after_seq)
+        entries += run.entries[seq + len(entries) - run.after_seq : seq + limit - run.after_seq]
+    return entries + _fetch(shard, seq + len(entries), seq + limit)
+
+
+def _intact_runs(shard: str, seq: int, last_seq: int) -> list[recent.Run]:
+    runs = recent.runs_within(shard, seq, last_seq)
+    ends = tuple(run.last_seq for run in runs)
+    booked = set(bulk.select(shard, _ENDS, ends)) if ends else set()
+    return [run for run in runs if (run.last_seq, run.booked_ms, run.entries[-1].id) in booked]
+
+
+def _fetch(shard: str, seq: int, last_seq: int) -> list[Transfer]:
+    rows = bulk.select(shard, _BETWEEN, seq + 1, last_seq) if seq < last_seq else ()
+    return [from_row(row) for row in rows]
 
 
 def last_seq_before(shard: str, booked_ms: int) -> int:

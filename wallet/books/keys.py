@@ -28,6 +28,8 @@ TRANSFER_SQL = f"`{'`, `'.join(TRANSFER_COLUMNS)}`"
 SELECT_TRANSFERS = f"SELECT {TRANSFER_SQL} FROM wallet_entry"  # noqa: S608
 _BY_KEY = f"{SELECT_TRANSFERS} FORCE INDEX (entry_by_key) WHERE `key` IN %s"
 
+has_dead_letters = bulk.Probe(DeadLetter.objects.all())
+
 
 def from_row(row: Sequence[Any]) -> Transfer:
     transfer = Transfer(*row[:-2])
@@ -43,7 +45,7 @@ def as_transfers(entries: QuerySet[Entry]) -> list[Transfer]:
 
 def set_aside_for(shard: str, users: Collection[str]) -> list[Transfer]:
     # There are nearly always none, and asking so is far cheaper than naming a thousand users.
-    if not bulk.select(shard, "SELECT 1 FROM wallet_deadletter LIMIT 1"):
+    if not has_dead_letters(shard):
         return []
     letters = DeadLetter.objects.using(shard).filter(user__in=users).exclude(user="")
     return [decode_record(letter.record) for letter in letters]

@@ -10,7 +10,7 @@ from django.db import transaction
 from msgspec.structs import astuple, replace
 
 from wallet import metrics, refusals
-from wallet.books import bulk, earnings
+from wallet.books import bulk, earnings, recent
 from wallet.books.keys import TRANSFER_COLUMNS, UsedKeys
 from wallet.books.wallets import WalletRow, read_rows
 from wallet.models import Mode, ShardState
@@ -89,6 +89,7 @@ class _Batch:
         self.account_changes: Counter[tuple[str, str]] = Counter()
         self.earnings = earnings.new_sums()
         self.entries: list[tuple[Any, ...]] = []
+        self.journaled: list[Transfer] = []
         self.outbox: list[tuple[str, str, bool]] = []  # user, key, reload
 
     def settle(self, order: Transfer) -> Receipt:
@@ -106,6 +107,7 @@ class _Batch:
         else:
             order = replace(order, status=Status.CONFIRMED)
             self._move(order, wallet)
+        self.journaled.append(order)
         return self._record(order, wallet)
 
     def decide(self, transfer: Transfer, limits: Limits | None) -> Outcome:
@@ -148,6 +150,9 @@ class _Batch:
         earnings.add(state.name, self.earnings)
         if state.mode == Mode.CACHED:
             bulk.insert(state.name, "wallet_outboxitem", ("user", "key", "reload"), self.outbox)
+        if len(self.journaled) == len(self.entries) >= recent.FEWEST_IN_A_RUN:
+            run = recent.Run(state.name, state.last_seq, self.booked_ms, self.journaled)
+            transaction.on_commit(partial(recent.remember, run), using=state.name)
         state.last_seq += len(self.entries)
         state.last_booked_ms = self.booked_ms
         state.save(update_fields=["last_seq", "last_booked_ms"])

@@ -1,12 +1,15 @@
 """Which shard holds whom, and the lock that every money transaction takes."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.db import Error, connections, transaction
+from django.db.models import BooleanField
 
+from wallet.books import bulk
 from wallet.models import Mode, ShardState
 from wallet.outages import Fenced, Outage
 from wallet.transfers import BUCKETS, bucket_of
@@ -15,21 +18,39 @@ from wallet.transfers import BUCKETS, bucket_of
 FROZEN_CLIENT_S = 2
 
 _owners: dict[int, str] = {}
+_FIELDS = [field.attname for field in ShardState._meta.fields]
+_FLAGS = [f.attname for f in ShardState._meta.fields if isinstance(f, BooleanField)]
+_SELECT = f"SELECT {', '.join(_FIELDS)} FROM wallet_shardstate WHERE id = 1"  # noqa: S608
+_bucket_lists: dict[str, tuple[str, list[int]]] = {}
 
 
 def read_state(shard: str) -> ShardState:
-    return _fetch(shard, "SELECT * FROM wallet_shardstate")
+    return _fetch(shard, _SELECT)
 
 
 def _fetch(shard: str, sql: str) -> ShardState:
-    """Raw, since every process reads it many times a second, and compiling is most of the cost."""
-    state = next(iter(ShardState.objects.raw(sql, using=shard)), None)
-    if state is None:
+    """By hand, since every process reads it many times a second."""
+    rows = bulk.select(shard, sql)
+    if not rows:
         raise Outage(f"{shard} is not set up. Run `giftroom migrate`.")
-    if state.name != shard:
-        raise Outage(f"The database of {shard} belongs to {state.name}. Check GIFTROOM_SHARD_URLS.")
-    _owners.update(dict.fromkeys(state.buckets, shard))
-    return state
+    row = dict(zip(_FIELDS, rows[0], strict=True))
+    if row["name"] != shard:
+        raise Outage(
+            f"The database of {shard} belongs to {row['name']}. Check GIFTROOM_SHARD_URLS."
+        )
+    row |= {name: bool(row[name]) for name in _FLAGS} | {
+        "buckets": _buckets_in(shard, row["buckets"])
+    }
+    return ShardState.from_db(shard, _FIELDS, list(row.values()))
+
+
+def _buckets_in(shard: str, text: str) -> list[int]:
+    known = _bucket_lists.get(shard)
+    if not known or known[0] != text:
+        known = text, json.loads(text)
+        _owners.update(dict.fromkeys(known[1], shard))
+        _bucket_lists[shard] = known
+    return list(known[1])
 
 
 def known_shard_of(bucket: int) -> str:
@@ -62,7 +83,7 @@ def locked(shard: str) -> Iterator[ShardState]:
         cursor.execute("SET SESSION wait_timeout = %s", [FROZEN_CLIENT_S])
     try:
         with transaction.atomic(using=shard):
-            yield _fetch(shard, "SELECT * FROM wallet_shardstate WHERE id = 1 FOR UPDATE")
+            yield _fetch(shard, f"{_SELECT} FOR UPDATE")
     finally:
         if connection.connection is not None:
             with suppress(Error), connection.cursor() as cursor:

@@ -61,17 +61,24 @@ async def top_up(
 
 
 async def find_topup(payment_id: str) -> Transfer | None:
+    claimed = await _claim_of(payment_id)
+    return claimed and await on_shard(
+        link_to(bucket_in(claimed.id)).shard, history.booking_of, claimed
+    )
+
+
+async def _claim_of(payment_id: str) -> Transfer | None:
     claims = await on_shard(link_to(bucket_of(payment_id)).shard, payments.claims_on, [payment_id])
-    if claimed := claims.get(payment_id):
-        return await on_shard(link_to(bucket_in(claimed.id)).shard, history.booking_of, claimed)
-    return None
+    return claims.get(payment_id)
 
 
 async def charge_back(payment_id: str, *, reason: str, actor: str) -> Receipt:
     """Take a top-up's coins back, once. What has been spent of them becomes a debt."""
-    topup = await find_topup(payment_id)
-    if topup is None:
+    claimed = await _claim_of(payment_id)
+    if claimed is None:
         raise Refusal(Code.NOT_FOUND, "There is no such top-up.", field="payment_id")
+    # One that stopped after its claim is finished first, or its repeat would credit it for good.
+    topup = (await _credit(claimed)).transfer
     return await _credit(chargeback_of(topup, reason=reason, actor=actor))
 
 

@@ -12,11 +12,9 @@ from wallet.cache.epoch import CachedEpoch
 from wallet.cache.protocol import journaled_order
 from wallet.models import DeadLetter, Mode, ShardState
 from wallet.outages import Fenced
-from wallet.transfers import now_ms
+from wallet.transfers import ANSWERED_WITHIN_MS, now_ms
 
 BATCH = 1000
-# An order reaches the journal within its request's deadline, on a clock that may be a little off.
-ANSWERED_WITHIN_MS = 2500
 
 
 def drain_batch(shard: str, epoch: str) -> int:
@@ -54,9 +52,13 @@ def drain_batch(shard: str, epoch: str) -> int:
 
 def has_booked_all_sent_before(shard: str, at_ms: int) -> bool:
     """True for good, apart from dead letters that wait for staff."""
-    settled_ms, state = at_ms + ANSWERED_WITHIN_MS, read_state(shard)
-    if now_ms() < settled_ms or state.mode == Mode.CLOSING or state.journal_owed:
+    settled_ms = at_ms + ANSWERED_WITHIN_MS
+    if now_ms() < settled_ms:
         return False
+    # The lock waits for direct orders that are committing. Any after it are refused as too old.
+    with locked(shard) as state:
+        if state.mode == Mode.CLOSING or state.journal_owed:
+            return False
     if state.mode == Mode.CACHED:
         cache = CachedEpoch(shard, state.epoch)
         oldest = cache.oldest_sent_ms(after=cache.progress().drained)

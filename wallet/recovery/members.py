@@ -5,9 +5,9 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from django.db.models import F
+from django.db import connections
 
-from wallet.books import history
+from wallet.books import bulk, history
 from wallet.books.dead_letters import book_or_set_aside
 from wallet.books.shards import locked, read_state
 from wallet.models import Member, Mode, ShardState
@@ -30,7 +30,9 @@ def join(shard: str, epoch: str) -> str:
 
 def beat(shard: str, member: str) -> bool:
     """False if the member is no longer registered."""
-    return bool(Member.objects.using(shard).filter(id=member).update(beats=F("beats") + 1))
+    with connections[shard].cursor() as cursor:
+        cursor.execute("UPDATE wallet_member SET beats = beats + 1 WHERE id = %s", [member])
+        return bool(cursor.rowcount)
 
 
 def sign_off(shard: str, epoch: str, member: str, copies: Sequence[Transfer]) -> None:
@@ -65,7 +67,7 @@ class Roll:
         self._called_at = 0.0
 
     def call(self) -> None:
-        beats = dict(Member.objects.using(self.shard).values_list("id", "beats"))
+        beats = dict(bulk.select(self.shard, "SELECT id, beats FROM wallet_member"))
         now = time.monotonic()
         step_s = min(now - self._called_at, _MAX_STEP_S)
         self._silence_s = {

@@ -7,6 +7,7 @@ from contextlib import suppress
 from redis import RedisError
 
 from wallet.books import ledger
+from wallet.books.bulk import Probe
 from wallet.books.ledger import Outcome
 from wallet.books.shards import expect_not_restored, locked, read_state
 from wallet.books.wallets import read_rows, snapshots_of_terms
@@ -16,6 +17,8 @@ from wallet.outages import Fenced
 from wallet.transfers import Kind, Receipt, Totals, Transfer
 
 logger = logging.getLogger(__name__)
+
+_has_items = Probe(OutboxItem.objects.all())
 
 
 def book_credits(shard: str, transfers: Sequence[Transfer]) -> list[Outcome]:
@@ -54,7 +57,7 @@ def deliver_now(shard: str, items: Sequence[OutboxItem]) -> None:
 
 def compensate(shard: str) -> int:
     """Deliver the oldest items of the outbox, whether they arrived before or not."""
-    items = list(OutboxItem.objects.using(shard).order_by("pk")[:CHUNK])
+    items = _has_items(shard) and list(OutboxItem.objects.using(shard).order_by("pk")[:CHUNK])
     if not items:
         return 0
     state = read_state(shard)

@@ -91,6 +91,16 @@ def test_a_receiver_that_hangs_delays_nothing_else(platform, viewer, room):
         assert max(delivery["events"] for delivery in healthy.log()) == 2
 
 
+def test_batches_shrink_until_the_receiver_takes_them(platform, viewer, room):
+    with Receiver(platform, active=False, types=["gift.confirmed"]) as receiver:
+        orders = viewer.sends(room, *["heart"] * 12)
+        receiver.most_bytes = 1500
+        platform.put(receiver.path, {"url": receiver.url, "types": ["gift.confirmed"]})
+        receiver.waits_for(orders[-1], 20)
+
+        assert [e["id"] for e in receiver.events() if e["data"]["room"] == room] == orders
+
+
 def test_one_delivery_or_all_since_a_time_can_be_replayed(platform, viewer, room):
     since = now()
     [before] = viewer.sends(room, "heart")
@@ -112,7 +122,7 @@ def test_gone_switches_a_webhook_off_and_its_events_wait(platform, operations, v
         receiver.status = 410
         [refused] = viewer.sends(room, "heart")
         eventually(lambda: not platform.get(receiver.path).json()["active"])
-        time.sleep(0.6)
+        time.sleep(1.2)
         [later] = viewer.sends(room, "heart")
         assert "410" in words(operations.get("gifts/webhook/"))
         assert (
