@@ -39,3 +39,4 @@ benchmark-playback: setup
 
 benchmark-back-office: setup
 	$(BIN)/python -m benchmarks.back_office $(ARGS)
+	$(BIN)/python -m benchmarks.moving_in
