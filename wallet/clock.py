@@ -14,6 +14,10 @@ from wallet.outages import OutageLog
 
 logger = logging.getLogger(__name__)
 
+# A connection is pinged before its first use after this long. Before every task would cost more
+# than most tasks do.
+CHECK_EVERY_S = 3
+
 # Tasks, each with the seconds between its runs.
 Schedule = Sequence[tuple[Any, float]]
 
@@ -37,15 +41,15 @@ class WorkerClock(bootsteps.StartStopStep):
         self.stopping.set()
 
     def _run(self, schedule: Schedule, *shard: str) -> None:
-        due = [0.0] * len(schedule)
+        due, check_at = [0.0] * len(schedule), 0.0
         logs = [OutageLog(logger, ": ".join((*shard, task.name))) for task, _ in schedule]
         while not self.stopping.wait(max(0, min(due) - time.monotonic())):
             turn = due.index(min(due))
             task, every_s = schedule[turn]
             due[turn] = time.monotonic() + every_s
             with logs[turn]:
-                # A connection that has died fails once, which is cheaper than a ping every time.
-                if logs[turn].failure:
+                if logs[turn].failure or time.monotonic() >= check_at:
+                    check_at = time.monotonic() + CHECK_EVERY_S
                     close_old_connections()
                 if task(*shard):
                     due[turn] = time.monotonic()

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from django.db import transaction
+from django.db import IntegrityError, transaction
 
 from gifts.events.sources import Reading, all_sources
 from gifts.inputs import invalid
@@ -30,7 +30,10 @@ def save_webhook(webhook_id: str, fields: Mapping[str, Any]) -> tuple[Webhook, b
 def next_for(webhook: Webhook, source: str) -> Delivery | Position | None:
     """A delivery that is due, now leased to the caller; else where to read on; else wait."""
     # Read first: a batch that another worker begins meanwhile then moves it, and `begin` notices.
-    position = _position_of(webhook, source)
+    try:
+        position = _position_of(webhook, source)
+    except IntegrityError:
+        return None  # the webhook has just been deleted
     pending = webhook.deliveries.filter(source=source, status=Status.PENDING)
     if delivery := pending.order_by("id").first():
         due = pending.filter(id=delivery.id, due_ms__lte=now_ms())

@@ -30,7 +30,7 @@ class LimitsForm(ReasonForm):
         self.currencies = sorted(known_currencies().union(*terms.caps.values()))
         for currency in self.currencies:
             for period, name in CAP_NAMES.items():
-                self.fields[f"{period} {currency}"] = forms.IntegerField(
+                self.fields[f"{period}_{currency}"] = forms.IntegerField(
                     label=name % currency,
                     initial=terms.caps.get(period, {}).get(currency),
                     required=False,
@@ -44,7 +44,7 @@ class LimitsForm(ReasonForm):
         data = self.cleaned_data
         return {
             period: {
-                c: most for c in self.currencies if (most := data[f"{period} {c}"]) is not None
+                c: most for c in self.currencies if (most := data[f"{period}_{c}"]) is not None
             }
             for period in CAP_NAMES
         }

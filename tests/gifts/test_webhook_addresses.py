@@ -68,6 +68,8 @@ def test_two_workers_make_one_delivery_of_a_batch(user):
         False,
     ]
     assert deliveries.next_for(webhook, SHARD) is None
+    Webhook.objects.filter(id=webhook.id).delete()
+    assert deliveries.next_for(webhook, SHARD) is None
 
 
 def test_a_reader_misses_nothing_after_a_restore_has_reused_its_numbers(user):

@@ -1,5 +1,8 @@
+from contextlib import closing
+
 import pytest
 from django.core.management import CommandError, call_command
+from django.db import connections
 
 from tests.wallet.helpers import (
     SHARD,
@@ -43,7 +46,7 @@ def checks_that_fail(**options):
         ("UPDATE wallet_account SET balance = balance + IF(balance > 0, 1, -1)", {"account"}),
         ("DELETE FROM wallet_account WHERE balance > 0", {"account", "zero_sum"}),
         ("UPDATE wallet_shardstate SET last_seq = 3", {"feed"}),
-        ("TRUNCATE wallet_entry", {"feed", "wallet", "account"}),
+        ("TRUNCATE wallet_entry", {"earnings", "feed", "wallet", "account"}),
     ],
 )
 def test_the_audit_finds_damage_to_the_books(settled, damage, checks):
@@ -110,3 +113,14 @@ def test_a_difference_is_reported_until_it_is_mended(user):
 
     sql("UPDATE wallet_wallet SET credited = 100, spent = 0")
     assert checks_that_fail(full=False) == set()
+
+
+def test_a_full_audit_does_not_break_a_backup_that_is_being_taken(user):
+    fund(user, 1)
+    audit()
+    with closing(connections.create_connection(SHARD)) as backup, backup.cursor() as cursor:
+        cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        cursor.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT")
+        audit()
+
+        assert cursor.execute("SELECT * FROM wallet_tally") == 2

@@ -6,7 +6,7 @@ from django.db import connections, transaction
 
 from wallet.audit.findings import Coverage, Difference, Progress
 from wallet.books.shards import read_state
-from wallet.models import Entry, Tally, TallyMark
+from wallet.models import Entry, TallyMark
 
 CHUNK = 10_000
 
@@ -37,8 +37,10 @@ def start_over(shard: str) -> None:
 def catch_up(shard: str, coverage: Coverage, progress: Progress) -> Iterator[Difference]:
     """Add the entries that have come since the mark, and flag every tally that they touch."""
     if not TallyMark.objects.using(shard).exists():
+        # Not TRUNCATE, which would break a backup that is being taken.
         with connections[shard].cursor() as cursor:
-            cursor.execute(f"TRUNCATE TABLE {Tally._meta.db_table}")
+            while cursor.execute("DELETE FROM wallet_tally LIMIT %s", [CHUNK]):
+                pass
         TallyMark.objects.using(shard).create()
     mark, end = mark_of(shard), read_state(shard).last_seq
     while mark < end:

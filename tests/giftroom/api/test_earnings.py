@@ -182,7 +182,10 @@ def test_the_platform_and_support_set_limits_that_count_what_is_spent(
     assert "Spent this month: 130 / 500" in words(support.get("wallets/wallet/", user=viewer.id))
     assert viewer.put(path, {}).status_code == 403
 
-    support.post(f"wallets/limits/?user={viewer.id}", banned="on", reason="a minor")
+    support.post(
+        f"wallets/limits/?user={viewer.id}", banned="on", day_diamond=900, reason="a minor"
+    )
+    assert viewer.get(path).json()["daily"] == {"diamond": 900}
     assert problem(viewer.send(room)) == (403, "spend_limit")
     assert platform.put(path, {}).json()["banned"] is False
     assert viewer.send(room).status_code == 201

@@ -40,8 +40,9 @@ def arena():
         yield arena
 
 
+@pytest.mark.parametrize("thorough", [False, pytest.param(True, marks=pytest.mark.heavy)])
 @pytest.mark.parametrize("caller", ["server", "server with known ids", "viewer"])
-def test_schemathesis_finds_no_server_error_and_no_mismatch(arena, tmp_path, caller):
+def test_schemathesis_finds_no_server_error_and_no_mismatch(arena, tmp_path, caller, thorough):
     platform, viewer = arena.platform, arena.viewer_on(0)
     room = platform.new_room(streamer=viewer.id)
     [order] = viewer.sends(room, "rose")
@@ -57,8 +58,9 @@ def test_schemathesis_finds_no_server_error_and_no_mismatch(arena, tmp_path, cal
                 "webhook": receiver.path.split("/")[1],
             }
             (tmp_path / "schemathesis.toml").write_text(KNOWN.format(**known))
-        options = f"--checks {CHECKS} --phases examples,fuzzing --mode all --seed 1 --no-color"
-        options += f" --max-examples {os.environ.get('EXAMPLES', 12)} --suppress-health-check all"
+        phases, examples = ("coverage,fuzzing,stateful", 100) if thorough else ("fuzzing", 12)
+        options = f"--checks {CHECKS} --phases {phases} --max-examples {examples} --mode all"
+        options += " --seed 1 --no-color --suppress-health-check all"
         command = [sys.executable, "-m", "schemathesis.cli", "run", f"{arena.stack.url}/api/schema"]
         result = subprocess.run(
             [*command, *options.split(), "-H", f"Authorization: Bearer {credential}"],
