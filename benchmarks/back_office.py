@@ -8,6 +8,7 @@ import tempfile
 import time
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 from benchmarks.rig import show
@@ -83,18 +84,43 @@ def time_pages(stack, admin, platform):
         "The busiest wallet": whale,
         "The same, four weeks back": f"{whale}&up_to_day={day(28)}",
         "Preview of its refund for one day": f"{refund}&first={day(28)}&last={day(28)}",
-        "The same for five days": f"{refund}&first={day(5)}&last={day(1)}",
+        "The same for five days": f"{refund}&first={day(20)}&last={day(16)}",
         "Overview": "overview/",
         "Rooms": "gifts/room/",
         "Dead letters": "dead-letters/",
         "Daily report": f"daily-report/?day={day(1)}",
+        "The busiest streamer's earnings": "earnings/?streamer=host-room-0",
+        "The busiest room's leaderboards": "leaderboards/?room=room-0",
         "Audit trail": "gifts/staffaction/",
         "Audit trail, searched": "gifts/staffaction/?q=someone",
     }
     show("Page", "Median ms", "Worst of 20")
     for name, path in pages.items():
-        runs = [timed(lambda p=path: admin.get(p).raise_for_status())[0] * 1000 for _ in range(20)]
-        show(name, f"{statistics.median(runs):.0f}", f"{max(runs):.0f}")
+        show_runs(name, partial(admin.get, path))
+
+
+def has_leaderboards(platform):
+    time.sleep(0.5)
+    return platform.get("rooms/room-0/leaderboard").is_success
+
+
+def time_calls(platform):
+    caps = {"daily": {"diamond": 10**9}, "monthly": {"diamond": 10**9}}
+    calls = {
+        "GET leaderboard": lambda: platform.get("rooms/room-0/leaderboard?user=whale"),
+        "GET earnings": lambda: platform.get("streamers/host-room-0/earnings"),
+        "GET statement of a streamer": lambda: platform.get("streamers/host-room-0/statement"),
+        "GET 1,000 events": lambda: platform.get(f"events?since={day(9)}T00:00:00Z"),
+        "PUT limits of the busiest wallet": lambda: platform.put("users/whale/limits", caps),
+    }
+    for name, call in calls.items():
+        show_runs(name, call)
+    platform.put("users/whale/limits", {})
+
+
+def show_runs(name, call):
+    runs = [timed(lambda: call().raise_for_status())[0] * 1000 for _ in range(20)]
+    show(name, f"{statistics.median(runs):.0f}", f"{max(runs):.0f}")
 
 
 def memory_mb(stack):
@@ -117,7 +143,7 @@ def time_jobs(stack, admin):
     assert rows == entries_in(stack)
     show(f"Export of {rows:,} entries", f"{seconds:.0f} s", f"{before} to {memory_mb(stack)} MB")
 
-    preview = admin.get("wallets/refund/", user="whale", first=day(5), last=day(1))
+    preview = admin.get("wallets/refund/", user="whale", first=day(20), last=day(16))
     if "nothing to refund" not in words(preview):
         asked = admin.submit(preview, reason="a benchmark")
         colleague, approval = (
@@ -153,7 +179,10 @@ def main():
             lambda: eventually(lambda: query(control, added_up)[0][0] >= entries, 900)
         )
         show(f"Adding {entries:,} entries up for the daily report", f"{seconds:.0f} s")
+        seconds, _ = timed(lambda: eventually(lambda: has_leaderboards(platform), 1800))
+        show("Rebuilding the leaderboards, after that", f"{seconds:.0f} s")
         time_pages(stack, admin, platform)
+        time_calls(platform)
         if not options.pages_only:
             time_jobs(stack, admin)
 

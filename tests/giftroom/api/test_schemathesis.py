@@ -45,7 +45,7 @@ def arena():
 def test_schemathesis_finds_no_server_error_and_no_mismatch(arena, tmp_path, caller, thorough):
     platform, viewer = arena.platform, arena.viewer_on(0)
     room = platform.new_room(streamer=viewer.id)
-    [order] = viewer.sends(room, "rose")
+    [order] = viewer.sends(room, platform.new_gift(1))  # an earlier run may have changed the rose
     platform.put("battles/known", {"rooms": ROOMS[:2], "seconds": 1})
     credential = (viewer if caller == "viewer" else platform).credential
     with Receiver(platform) as receiver:
