@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 # so a repeat is dropped however late it comes.
 FRESH_MS = 60_000
 TOP_TIER_FRESH_MS = 3_600_000
-FLUSH_EVERY_S = 0.04
+FLUSH_EVERY_S = 0.08
 RETRY_S = 0.25
 MAX_BATCH = 2000
 MAX_WAITING = 100_000

@@ -48,7 +48,7 @@ def delete_retired_leaderboards() -> None:
 
 
 SHARD_SCHEDULES: list[Schedule] = [
-    [(relay_feed, 0.25), (count_leaderboards, 0.5)],
+    [(relay_feed, 1 / 3), (count_leaderboards, 0.8)],
     [(tally_battles, 0.5)],
 ]
 SYSTEM_SCHEDULES: list[Schedule] = [

@@ -47,6 +47,6 @@ def expire_wallets(shard: str) -> None:
 
 
 SCHEDULES: list[Schedule] = [
-    [(drain_journal, 0.25)],
+    [(drain_journal, 1 / 3)],
     [(tend_epoch, 0.5), (compensate, 0.5), (retry_dead_letters, 0.5), (expire_wallets, 10)],
 ]
