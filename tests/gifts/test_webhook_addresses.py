@@ -1,9 +1,16 @@
 """No connection is made here, except to a receiver on loopback."""
 
 import asyncio
+import ssl
+from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 
+import httpx
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from gifts.events import addresses, deliveries, sources
 from gifts.events.courier import Courier
@@ -55,6 +62,43 @@ def test_the_address_is_checked_again_at_each_delivery(user, platform, settings)
         asyncio.run(step())
         assert [event["type"] for event in receiver.events()] == ["gift.voided"]
         assert receiver.requests[0][0]["host"].startswith("localhost:")
+
+
+@pytest.mark.parametrize(("certified", "outcome"), [("localhost", "204"), ("other", "mismatch")])
+def test_tls_is_checked_against_the_name_and_not_the_address(
+    user, platform, settings, tmp_path, certified, outcome
+):
+    async def step():
+        courier = Courier(webhook)
+        trusting = ssl.create_default_context(cafile=pem)
+        async with httpx.AsyncClient(verify=trusting, trust_env=False) as courier.client:
+            await courier.step(SHARD)
+
+    pem, receiver = tmp_path / "tls.pem", Receiver(platform, active=False)
+    pem.write_bytes(self_signed(certified))
+    serving = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    serving.load_cert_chain(pem)
+    receiver.socket = serving.wrap_socket(receiver.socket, server_side=True)
+    settings.WEBHOOK_NETWORKS = ["127.0.0.1/32", "::1/128"]
+    with receiver:
+        webhook = Webhook.objects.create(
+            id=unique(), url=f"https://localhost:{receiver.server_port}/"
+        )
+        book(transfer(user, 5, journaled=True))
+        asyncio.run(step())
+
+    assert outcome in webhook.deliveries.get().outcome
+
+
+def self_signed(host):
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name = x509.Name.from_rfc4514_string(f"CN={host}")
+    draft = x509.CertificateBuilder(
+        name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1)
+    )
+    draft = draft.add_extension(x509.SubjectAlternativeName([x509.DNSName(host)]), critical=False)
+    private = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    return private + draft.sign(key, hashes.SHA256()).public_bytes(Encoding.PEM)
 
 
 def test_two_workers_make_one_delivery_of_a_batch(user):

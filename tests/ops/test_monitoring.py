@@ -4,6 +4,8 @@ import json
 import re
 import socket
 import subprocess
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -18,6 +20,11 @@ SHIPPED = ROOT / "deploy" / "prometheus"
 RULES = (SHIPPED / "alerts.yml").read_text()
 
 
+def free_address():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return f"127.0.0.1:{free.getsockname()[1]}"
+
+
 @pytest.fixture(scope="module")
 def prometheus(live, tmp_path_factory):
     folder = tmp_path_factory.mktemp("prometheus")
@@ -27,8 +34,7 @@ def prometheus(live, tmp_path_factory):
     (folder / "giftroom.key").write_text(
         live.run("api_key", "create", unique(), "--scopes", "metrics").stdout
     )
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
+    address = free_address()
     options = [
         "--config.file=prometheus.yml",
         "--storage.tsdb.path=data",
@@ -91,6 +97,33 @@ def test_the_workers_counters_are_scraped_and_no_label_names_anybody(platform, v
 
     assert not re.search(f"{viewer.id}|{room}|{order}", text)
     assert "django_http_requests_total_by_method_total" in text
+
+
+def test_a_second_worker_on_another_machine_serves_its_own_counters(live):
+    def scraped():
+        with suppress(httpx.ConnectError):
+            return httpx.get(f"http://{address}/metrics", trust_env=False).text
+
+    address, environment = free_address(), live.process_environment()
+    del environment["PROMETHEUS_MULTIPROC_DIR"]
+    command = [
+        sys.executable,
+        "-m",
+        "celery",
+        "-q",
+        "-A",
+        "giftroom.celery",
+        "worker",
+        "-n",
+        "second",
+    ]
+    with subprocess.Popen(
+        command, env={**environment, "GIFTROOM_WORKER_METRICS": address}
+    ) as worker:
+        try:
+            assert 'giftroom_drained_orders_total{shard="shard1"}' in eventually(scraped, 30)
+        finally:
+            worker.kill()
 
 
 def test_the_controller_reads_the_busiest_database_from_prometheus(prometheus, settings):
