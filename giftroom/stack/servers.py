@@ -45,7 +45,11 @@ def create_mysql(folder: Path) -> None:
         command = [server, "--no-defaults", "--initialize", *_as_user()]
     # Elsewhere first, because MariaDB's installer cannot take a path with a space in it.
     with tempfile.TemporaryDirectory() as scratch:
-        command += [f"--datadir={scratch}/mysql", "--innodb-log-file-size=8M"]
+        command += [
+            f"--datadir={scratch}/mysql",
+            f"--tmpdir={scratch}",
+            "--innodb-log-file-size=8M",
+        ]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
         if result.returncode:
             raise StackError(f"MySQL could not be set up:\n{result.stdout}{result.stderr}")
@@ -71,6 +75,8 @@ def mysql_command(folder: Path, port: int, socket: Path, setup_file: Path) -> li
         f"--datadir={folder}",
         f"--init-file={setup_file}",
         f"--socket={socket}",
+        # A server that starts deletes the temporary tables that it finds, another's too.
+        f"--tmpdir={socket.parent}",
         f"--port={port}",
         "--bind-address=127.0.0.1",
         "--skip-name-resolve",
