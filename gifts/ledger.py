@@ -11,14 +11,13 @@ from wallet.transfers import STREAMER, Kind, Status, Transfer, refund_id
 
 
 class Movement(msgspec.Struct, gc=False):
-    """A gift or its refund, which has a negative amount, its own `at_ms`, and the gift's rest."""
+    """A gift or its refund, which has a negative amount and the rest of its gift."""
 
     user: str
     room: str
     currency: str
     amount: int
     sent_ms: int
-    at_ms: int
     details: GiftDetails
 
 
@@ -30,9 +29,7 @@ def gift_movements(shard: str, entries: Sequence[Transfer]) -> list[Movement]:
         if gift and gift.status is not Status.VOIDED and (details := details_of(gift)):
             amount = gift.amount if gift is entry else -gift.amount
             movements.append(
-                Movement(
-                    gift.user, gift.room, gift.currency, amount, gift.at_ms, entry.at_ms, details
-                )
+                Movement(gift.user, gift.room, gift.currency, amount, gift.at_ms, details)
             )
     return movements
 

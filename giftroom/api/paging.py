@@ -5,13 +5,12 @@ from typing import Annotated, Generic, Protocol, TypeVar
 
 import msgspec
 from django.core.exceptions import SuspiciousOperation
-from django.db import DEFAULT_DB_ALIAS
 from django.db.models import Model, QuerySet
 from msgspec import Meta
 from rest_framework.request import Request
 
+from giftroom.api.base import in_control
 from gifts.inputs import invalid
-from wallet.online.threads import threads_of
 
 
 class Paging(msgspec.Struct):
@@ -52,7 +51,7 @@ async def page_of_rows(
 
     async def fetch(after: str | None, limit: int) -> list[Listed]:
         some = (rows.filter(pk__lt=after) if after else rows).order_by("-pk")[:limit]
-        return await threads_of(DEFAULT_DB_ALIAS).run(lambda: list(map(shape, some)))
+        return await in_control(lambda: list(map(shape, some)))
 
     return await page_of(request, paging, fetch)
 

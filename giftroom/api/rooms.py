@@ -4,21 +4,19 @@ from contextlib import suppress
 from typing import Annotated, Self
 
 import msgspec
-from django.db import DEFAULT_DB_ALIAS
 from msgspec import UNSET, Meta, UnsetType
 from redis import RedisError
 from rest_framework.request import Request
 
 from giftroom.api.access import server, viewer_or_server
 from giftroom.api.answers import Answer, answer, saved
-from giftroom.api.base import ApiView, not_found
+from giftroom.api.base import ApiView, in_control, not_found
 from giftroom.api.paging import absolute_url
 from giftroom.api.schema import endpoint, path_id
 from gifts import audience, editing, models, overlays
 from gifts.api_keys import Scope
 from gifts.directory import directory
 from gifts.inputs import Count, Id, Input, checked_id
-from wallet.online.threads import threads_of
 
 
 class RoomInput(Input, kw_only=True):
@@ -111,7 +109,7 @@ class RoomOverlay(ApiView):
     async def delete(self, request: Request, room: str) -> Answer:
         """Open overlays go blank within a second."""
         await self._expect_streamer_or_server(room)
-        await threads_of(DEFAULT_DB_ALIAS).run(overlays.revoke, room)
+        await in_control(lambda: overlays.revoke(room))
         return Answer(204, b"", [])
 
     async def _expect_streamer_or_server(self, room_id: str) -> None:
@@ -120,4 +118,4 @@ class RoomOverlay(ApiView):
 
 async def new_overlay_address(request: Request, room_id: str) -> OverlayAddress:
     origin = absolute_url(request, "/").removesuffix("/")
-    return OverlayAddress(origin + await threads_of(DEFAULT_DB_ALIAS).run(overlays.issue, room_id))
+    return OverlayAddress(origin + await in_control(lambda: overlays.issue(room_id)))

@@ -23,8 +23,8 @@ from gifts.inputs import DEFAULT_CURRENCY, is_id
 from gifts.models import Currency, Payout, Revision, Streamer
 from gifts.trail import Action
 from ops.admin.pages import CurrencyField, page
+from ops.moving.cells import tidy
 from ops.reach import OutOfReach, ask_shards, within_reach
-from ops.support.search import cleaned
 from wallet.books.shards import read_state
 from wallet.refusals import Code, Refusal
 
@@ -71,7 +71,7 @@ def _on_all_shards(work: Any) -> Any:
 
 @page("earnings/", "gifts.view_payout")
 def earnings(request: HttpRequest) -> HttpResponse:
-    streamer, today = cleaned(request.GET.get("streamer", "")[:100]), timezone.localdate()
+    streamer, today = tidy(request.GET.get("streamer", "")[:100]), timezone.localdate()
     if not is_id(streamer):
         return show(request, "earnings", _("Earnings"), text=streamer, today=today)
     first = today - timedelta(days=DAYS_SHOWN - 1)

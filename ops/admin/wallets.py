@@ -13,6 +13,7 @@ from gifts.inputs import is_id
 from gifts.trail import Action
 from ops.admin.pages import DayField, DaysForm, page, user_in, wallet_url
 from ops.models import Correction
+from ops.moving.cells import tidy
 from ops.reach import ask_database, owner_of
 from ops.reports import exports
 from ops.reports.spreadsheet import csv_response
@@ -32,7 +33,7 @@ class StatementForm(forms.Form):
 
 @page("wallets/", "ops.view_wallets")
 def search(request: HttpRequest) -> HttpResponse:
-    text = searching.cleaned(request.GET.get("q", "")[:LONGEST_QUERY])
+    text = tidy(request.GET.get("q", "")[:LONGEST_QUERY])
     matches = async_to_sync(searching.search)(text)
     if not matches.down and len(matches.transfers) + bool(matches.user) == 1:
         if matches.user:

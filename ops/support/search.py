@@ -1,7 +1,6 @@
 """One box for a user id, an order id or a payment id. The same text may be more than one."""
 
 import asyncio
-import unicodedata
 from collections.abc import Awaitable, Callable
 
 import msgspec
@@ -19,12 +18,6 @@ class Matches(msgspec.Struct):
     user: str | None = None
     transfers: list[Transfer] = []
     down: set[str] = set()
-
-
-def cleaned(text: str) -> str:
-    """Text pasted from a chat brings invisible marks, and a Chinese keyboard full-width letters."""
-    plain = unicodedata.normalize("NFKC", text)
-    return "".join(mark for mark in plain if unicodedata.category(mark) != "Cf").strip()
 
 
 async def search(text: str) -> Matches:
