@@ -21,6 +21,7 @@ from wallet.clock import WorkerClock
 
 
 class Clock(WorkerClock):
+    shard_watch = wallet.tasks.WATCH
     shard_schedules = (
         *wallet.tasks.SCHEDULES,
         *gifts.tasks.SHARD_SCHEDULES,

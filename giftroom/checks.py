@@ -13,8 +13,8 @@ from redis import RedisError
 
 from gifts.bus import blocking_bus
 from gifts.tokens import verifying_keys
-from wallet.cache.connections import wallet_redis
 from wallet.cache.fitness import faults_of
+from wallet.cache.primaries import client_at, primary_url
 
 MIN_SECRET_LENGTH = 32
 
@@ -49,7 +49,8 @@ def _faults() -> Iterator[str]:
         yield f"GIFTROOM_WEBHOOK_NETWORKS must list networks such as 10.1.0.0/16: {error}"
     # A Redis that is down means direct mode, and is asked again before an epoch opens.
     with suppress(RedisError):
-        yield from faults_of(wallet_redis())
+        for url in set(map(primary_url, settings.SHARDS)):
+            yield from faults_of(client_at(url))
     with suppress(RedisError):
         memory = blocking_bus().info("memory")
         if memory["maxmemory"] and memory["maxmemory_policy"] != "noeviction":

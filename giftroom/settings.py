@@ -3,11 +3,12 @@
 import os
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
 
 import django_stubs_ext
 import environ
 from django.core.exceptions import ImproperlyConfigured
+
+from giftroom.addresses import broker_at, databases_at
 
 django_stubs_ext.monkeypatch()
 
@@ -35,21 +36,12 @@ def _list(name: str) -> list[str]:
     return [item.strip() for item in env.list(name, default=[]) if item.strip()]
 
 
-def _database(url: str) -> dict[str, Any]:
-    config: dict[str, Any] = env.db_url_config(url, "giftroom.database")
-    options = {
-        "charset": "utf8mb4",
-        "connect_timeout": 2,
-        "read_timeout": 10,
-        "write_timeout": 10,
-        # The net_ timeouts end the transaction of a client that freezes in mid-statement.
-        "init_command": "SET sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', "
-        "innodb_lock_wait_timeout = 8, net_read_timeout = 3, net_write_timeout = 3"
-        # MariaDB may answer an IN list of 1,000 ids by scanning the whole table.
-        "/*M! , in_predicate_conversion_threshold = 0 */",
-    }
-    options |= config.get("OPTIONS", {})
-    return {**config, "OPTIONS": options, "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
+def _share_of(items: list[str], name: str) -> list[str]:
+    value: str = env.str(name, "0/1")
+    index, _, count = value.partition("/")
+    if not (index.isdecimal() and count.isdecimal() and int(index) < int(count)):
+        raise ImproperlyConfigured(f"GIFTROOM_{name} must be like 0/4 to 3/4, not {value!r}.")
+    return items[int(index) :: int(count)]
 
 
 SECRET_KEY = env.str("SECRET_KEY", "")
@@ -64,10 +56,10 @@ JWT_PUBLIC_KEYS = _list("JWT_PUBLIC_KEYS")
 JWT_AUDIENCE = env.str("JWT_AUDIENCE", "") or None
 JWT_ISSUER = env.str("JWT_ISSUER", "") or None
 
-_shards = {f"shard{number}": _database(url) for number, url in enumerate(_list("SHARD_URLS"))}
-_control = env.str("DATABASE_URL", "")
+_shards = {f"shard{number}": url for number, url in enumerate(_list("SHARD_URLS"))}
 SHARDS = list(_shards)
-DATABASES = {"default": _database(_control) if _control else {}, **_shards}
+DATABASES = databases_at({"default": env.str("DATABASE_URL", ""), **_shards})
+WORKER_SHARDS = _share_of(SHARDS, "WORKER_SHARE")
 DATABASE_ROUTERS = ["wallet.router.ShardRouter"]
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
@@ -89,23 +81,21 @@ DATABASE_CPU_QUERY = env.str(
 CACHES = {
     "default": {
         "BACKEND": "django_redis.cache.RedisCache",
-        "LOCATION": BUS_REDIS_URL,
+        "LOCATION": [BUS_REDIS_URL],
         "KEY_PREFIX": "giftroom",
         "VERSION": 2,  # raise it when a mirrored model loses a field
         "TIMEOUT": 7 * 24 * 3600,
         "OPTIONS": {
             "SERIALIZER": "django_redis.serializers.json.JSONSerializer",
-            "SOCKET_CONNECT_TIMEOUT": 0.25,
-            "SOCKET_TIMEOUT": 0.25,
+            "CONNECTION_FACTORY": "gifts.bus.CacheConnections",
             "IGNORE_EXCEPTIONS": True,
         },
     }
 }
 
-CELERY_BROKER_URL = BUS_REDIS_URL
+CELERY_BROKER_URL, CELERY_BROKER_TRANSPORT_OPTIONS, CELERY_BROKER_USE_SSL = broker_at(BUS_REDIS_URL)
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
-CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_timeout": 5, "socket_connect_timeout": 2}
 CELERY_TASK_IGNORE_RESULT = True
 # The wallet's clock runs on threads, and a process with threads must not fork.
 CELERY_WORKER_POOL = "threads"

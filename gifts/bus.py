@@ -1,13 +1,13 @@
 """The bus Redis. Nothing in it is the only copy of money."""
 
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 
 import msgspec
 import redis.asyncio
 from django.conf import settings
 
-from wallet.cache.connections import Script, connect, connect_async
+from wallet.cache.connections import SHORT_TIMEOUT_S, Script, connect, connect_async
 
 NEWS_CHANNEL = "giftroom:news"
 
@@ -29,6 +29,19 @@ def bus() -> redis.asyncio.Redis:
 @cache
 def blocking_bus() -> redis.Redis:
     return connect(settings.BUS_REDIS_URL)
+
+
+class CacheConnections:
+    """For django-redis, whose own Sentinel client would read from replicas."""
+
+    def __init__(self, options: object) -> None:
+        pass
+
+    def connect(self, url: str) -> redis.Redis:
+        return _cache_client(url)
+
+
+_cache_client = cache(partial(connect, timeout_s=SHORT_TIMEOUT_S))
 
 
 @cache

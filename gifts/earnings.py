@@ -20,6 +20,7 @@ from wallet.books.earnings import as_coins
 from wallet.days import QUARTER_MS
 from wallet.models import Account, Earning
 from wallet.online.threads import on_shard, threads_of
+from wallet.replicas import reader_of
 from wallet.transfers import HOUR_MS, STREAMER, now_ms
 
 BPS = 10_000
@@ -112,13 +113,14 @@ async def payable_to(streamer: str) -> dict[str, Standing]:
 def all_standings() -> Iterator[tuple[tuple[str, str], Standing]]:
     """By streamer and currency, for a payout run. It blocks."""
     accounts = Account.objects.filter(name__startswith=STREAMER).values_list("name", flat=True)
-    names = sorted({name for shard in settings.SHARDS for name in accounts.using(shard)})
+    readers = list(map(reader_of, settings.SHARDS))
+    names = sorted({name for shard in readers for name in accounts.using(shard)})
     sums = sums_under(Currency.objects.all())
     for start in range(0, len(names), STREAMERS_PER_READ):
         some = names[start : start + STREAMERS_PER_READ]
         standings: dict[tuple[str, str], Standing] = defaultdict(Standing)
         totals = Earning.objects.filter(account__in=some).values_list("account", "currency")
-        for shard in settings.SHARDS:
+        for shard in readers:
             for account, currency, *figures in totals.annotate(**sums).using(shard):
                 standings[account.removeprefix(STREAMER), currency].add(*figures)
         payouts = Payout.objects.filter(streamer__in=[name.removeprefix(STREAMER) for name in some])

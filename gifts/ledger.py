@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from gifts.announcing import GiftDetails, decode_details
-from wallet.books.keys import as_transfers
+from wallet.books.rows import as_transfers
 from wallet.models import Entry
 from wallet.transfers import STREAMER, Kind, Status, Transfer, refund_id
 

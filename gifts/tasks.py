@@ -7,6 +7,7 @@ from gifts import relay
 from gifts.battles import scoring, tallying
 from gifts.events import courier, deliveries
 from gifts.leaderboards import following, keys
+from wallet import activity
 from wallet.clock import Schedule
 
 _relay = cache(relay.Relay)
@@ -20,6 +21,12 @@ def relay_feed(shard: str) -> bool:
 @shared_task
 def count_leaderboards(shard: str) -> bool:
     return following.follow_ledger(shard)
+
+
+@shared_task
+def notice_lost_leaderboards() -> None:
+    if not following.is_whole():
+        activity.stir_all()
 
 
 @shared_task
@@ -52,7 +59,7 @@ SHARD_SCHEDULES: list[Schedule] = [
     [(tally_battles, 0.5)],
 ]
 SYSTEM_SCHEDULES: list[Schedule] = [
-    [(score_battles, 0.5)],
+    [(score_battles, 0.5), (notice_lost_leaderboards, 0.8)],
     [(deliver_webhooks, 1)],
     [(prune_deliveries, 600), (delete_retired_leaderboards, 60)],
 ]

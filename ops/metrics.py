@@ -15,6 +15,7 @@ from gifts.models import Level
 from ops.load.vitals import Vitals, vitals_of
 from ops.models import Correction, Reconciliation
 from ops.reach import OutOfReach, ask_database, ask_shards
+from wallet.books import bulk
 from wallet.models import Mode
 
 
@@ -44,6 +45,8 @@ def _of_shards(vitals: dict[str, Vitals], down: list[str]) -> Iterator[Metric]:
         ("backlog_age_seconds", "The age of the oldest of those."): lambda v: v.backlog_age_s,
         ("dead_letters", "Journal records that are set aside."): lambda v: v.dead_letters,
     }
+    servers = {shard: v.state.server_id for shard, v in vitals.items()}
+    yield _labelled("shard_server_id", "MySQL's id of the shard's primary.", "shard", servers)
     for (name, meaning), read in readings.items():
         yield _labelled(name, meaning, "shard", {shard: read(v) for shard, v in vitals.items()})
 
@@ -56,6 +59,8 @@ async def _of_control_database() -> list[Metric]:
 
 
 def _read_control_database() -> Iterator[Metric]:
+    [(server_id,)] = bulk.select(DEFAULT_DB_ALIAS, "SELECT @@server_id")
+    yield _gauge("control_server_id", "MySQL's id of the control database's primary.", server_id)
     waiting = Correction.objects.filter(status=Correction.Status.WAITING).count()
     yield _gauge("waiting_approvals", "Refunds and adjustments that need a second person.", waiting)
     report = Reconciliation.objects.exclude(finished_at=None).order_by("-started_at").first()

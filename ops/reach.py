@@ -1,7 +1,7 @@
 """Asks shards with little patience, so that one that is down or frozen holds up no page."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
@@ -9,6 +9,7 @@ from asgiref.sync import async_to_sync
 from django.conf import settings
 
 from wallet.books.shards import known_shard_of, unseen_shards
+from wallet.online.owners import read_from_owner
 from wallet.online.threads import on_shard
 from wallet.outages import Outage, is_outage
 
@@ -61,7 +62,16 @@ async def ask_database(
         return await on_shard(alias, work)
 
 
-async def ask_shards(work: Callable[[str], Result]) -> tuple[dict[str, Result], list[str]]:
+async def ask_owner(
+    bucket: int, read: Callable[[str], Result], patience_s: float = PATIENCE_S
+) -> Result:
+    async with reaching(owner_of(bucket), patience_s):
+        return await read_from_owner(bucket, read)
+
+
+async def ask_shards(
+    work: Callable[[str], Result], shards: Sequence[str] = settings.SHARDS
+) -> tuple[dict[str, Result], list[str]]:
     """The answers by shard, and the shards that gave none."""
     answers = {}
 
@@ -69,6 +79,6 @@ async def ask_shards(work: Callable[[str], Result]) -> tuple[dict[str, Result], 
         with suppress(OutOfReach):
             answers[shard] = await ask_database(shard, work)
 
-    await asyncio.gather(*map(ask, settings.SHARDS))
-    down = [shard for shard in settings.SHARDS if shard not in answers]
-    return {shard: answers[shard] for shard in settings.SHARDS if shard in answers}, down
+    await asyncio.gather(*map(ask, shards))
+    down = [shard for shard in shards if shard not in answers]
+    return {shard: answers[shard] for shard in shards if shard in answers}, down

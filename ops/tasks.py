@@ -1,3 +1,5 @@
+from functools import lru_cache
+
 from celery import shared_task
 from django.db import close_old_connections
 
@@ -6,6 +8,7 @@ from ops.load.controller import Controller
 from ops.moving import uploads
 from ops.reports import reconciliation, turnover
 from ops.support import booking
+from wallet import activity
 from wallet.clock import Schedule
 
 _controller = Controller()
@@ -43,6 +46,23 @@ def book_corrections(shard: str) -> bool:
 
 
 @shared_task
+def notice_corrections() -> None:
+    if booking.is_any_running():
+        activity.stir_all()
+
+
+@shared_task
+def notice_level() -> None:
+    _stir_for_level(levels.current_switchboard().direct_until_ms)
+
+
+@lru_cache(maxsize=1)
+def _stir_for_level(until_ms: int) -> None:
+    """The cache lets only a change through."""
+    activity.stir_all()
+
+
+@shared_task
 def add_up_turnover(shard: str) -> bool:
     return turnover.add_up(shard)
 
@@ -52,6 +72,7 @@ SHARD_SCHEDULES: list[Schedule] = [
 ]
 SYSTEM_SCHEDULES: list[Schedule] = [
     [(control_level, 2)],
+    [(notice_corrections, 0.5), (notice_level, 2)],
     [(reconcile_on_request, 1)],
     [(import_upload, 1)],
 ]

@@ -3,11 +3,13 @@
 import asyncio
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import nullcontext, suppress
+from typing import Any
 
 import msgspec
 from redis import RedisError
+from redis.asyncio.client import PubSub
 
 from gifts import room_log
 from gifts.bus import NEWS_CHANNEL, News, bus
@@ -27,8 +29,20 @@ TICK_S = 0.1
 # Top-tier gifts do not wait for a tick, but a flood of them shares frames.
 SHORTEST_TICK_S = 0.02
 RECONNECT_S = 0.5
+SILENCE_S = 2
 
 _decode_news = msgspec.msgpack.Decoder(News).decode
+
+
+async def _next_message(subscription: PubSub) -> Mapping[str, Any]:
+    """A primary that froze and was replaced never hangs up, so silence is put to the test."""
+    message: Mapping[str, Any] | None = await subscription.get_message(timeout=SILENCE_S)
+    if message is None:
+        await subscription.ping()
+        message = await subscription.get_message(timeout=SILENCE_S)
+    if message is None:
+        raise TimeoutError("The bus does not answer.")
+    return message
 
 
 class Hub:
@@ -101,18 +115,18 @@ class Hub:
                 async with bus().pubsub() as subscription:
                     await subscription.subscribe(NEWS_CHANNEL)
                     while True:
-                        message = await subscription.get_message(timeout=5)
-                        if message is None:
-                            await subscription.ping()
-                        elif message["type"] == "message":
-                            news = _decode_news(message["data"])
-                            self._wake(news.rooms, news.top_tier_rooms)
-                            balances.changed(news.wallets)
-                            self._standings.changed(news.boards)
-                        elif message["type"] == "subscribe":
-                            self._wake(list(self._rooms))  # for what came while we were deaf
-                            self._standings.changed(self._rooms)
+                        self._hear(await _next_message(subscription))
             await asyncio.sleep(RECONNECT_S)
+
+    def _hear(self, message: Mapping[str, Any]) -> None:
+        if message["type"] == "message":
+            news = _decode_news(message["data"])
+            self._wake(news.rooms, news.top_tier_rooms)
+            balances.changed(news.wallets)
+            self._standings.changed(news.boards)
+        elif message["type"] == "subscribe":
+            self._wake(list(self._rooms))  # for what came while we were deaf
+            self._standings.changed(self._rooms)
 
     async def _tick(self) -> None:
         log = OutageLog(logger, "Reading the room log")

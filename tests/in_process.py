@@ -15,10 +15,10 @@ def reset_shards():
     from django.db import connections
 
     from wallet.books.shards import assign_buckets
-    from wallet.cache.connections import wallet_redis
+    from wallet.cache.primaries import wallet_redis
     from wallet.recovery import epochs
 
-    wallet_redis().flushall()
+    wallet_redis("shard0").flushall()
     for name in (
         "ops.Turnover",
         "ops.TurnoverMark",

@@ -8,8 +8,9 @@ from typing import Any
 
 from celery import bootsteps
 from django.conf import settings
-from django.db import close_old_connections
+from django.db import close_old_connections, connections
 
+from wallet import activity
 from wallet.outages import OutageLog
 
 logger = logging.getLogger(__name__)
@@ -17,6 +18,9 @@ logger = logging.getLogger(__name__)
 # A connection is pinged before its first use after this long. Before every task would cost more
 # than most tasks do.
 CHECK_EVERY_S = 3
+# For all of a worker's quiet shards together, so that many cost no more than a few.
+LOOKS_PER_S = 32
+LONGEST_REST_S = 60
 
 # Tasks, each with the seconds between its runs.
 Schedule = Sequence[tuple[Any, float]]
@@ -26,14 +30,17 @@ class WorkerClock(bootsteps.StartStopStep):
     """A thread for each schedule and shard: a sick shard holds up no other, no chore the drain.
 
     A shard's task takes the shard's name. A task returns True if it has more to do at once.
+    While a shard is quiet only its watch runs, which must tell `activity` what it sees.
     """
 
+    shard_watch: Schedule = ()
     shard_schedules: Sequence[Schedule] = ()
     system_schedules: Sequence[Schedule] = ()
 
     def start(self, parent: Any) -> None:
         self.stopping = threading.Event()
-        per_shard = [(s, shard) for s in self.shard_schedules for shard in settings.SHARDS]
+        schedules = (self.shard_watch, *self.shard_schedules)
+        per_shard = [(s, shard) for s in schedules for shard in settings.WORKER_SHARDS]
         for args in (*per_shard, *((schedule,) for schedule in self.system_schedules)):
             threading.Thread(target=self._run, args=args, daemon=True).start()
 
@@ -53,3 +60,14 @@ class WorkerClock(bootsteps.StartStopStep):
                     close_old_connections()
                 if task(*shard):
                     due[turn] = time.monotonic()
+            if logs[turn].failure:
+                activity.stir(*shard)
+            elif shard and min(due) > time.monotonic() and activity.is_quiet(*shard):
+                self._rest(schedule, *shard)
+
+    def _rest(self, schedule: Schedule, shard: str) -> None:
+        if schedule is self.shard_watch:
+            activity.wait_while_quiet(shard, len(settings.WORKER_SHARDS) / LOOKS_PER_S)
+        else:
+            connections.close_all()
+            activity.wait_while_quiet(shard, LONGEST_REST_S)

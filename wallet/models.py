@@ -25,12 +25,21 @@ class ShardState(models.Model):
     id = models.PositiveSmallIntegerField(primary_key=True, default=1)
     name = ascii_field(32)
     buckets = models.JSONField(default=list)
+    # Rises whenever the shard starts or stops serving a bucket.
+    map_version = models.BigIntegerField(default=0)
+    # The buckets of a move that is under way, and the shard that is to have them.
+    leaving = models.JSONField(default=list)
+    leaving_for = ascii_field(32, default="")
+    # While it is set, they are not served. After that time, the worker may serve them again.
+    paused_until_ms = models.BigIntegerField(default=0)
+
     last_seq = models.BigIntegerField(default=0)
     last_booked_ms = models.BigIntegerField(default=0)
 
     mode = models.CharField(max_length=8, choices=Mode, default=Mode.DIRECT)
     epoch = ascii_field(16, default="")
     opened_ms = models.BigIntegerField(default=0)
+    opened_on = models.BigIntegerField(default=0)  # MySQL's server id
     close_reason = models.CharField(max_length=200, default="")
     forced_direct = models.BooleanField(default=False)
     # Degradation. The shard holds its end, so that it ends on time even without a worker.
@@ -43,6 +52,8 @@ class ShardState(models.Model):
     direct_second = models.BigIntegerField(default=0)
     direct_sends = models.PositiveIntegerField(default=0)
 
+    server_id: int  # of the server that this was read from
+
     class Meta:
         constraints: ClassVar = [models.CheckConstraint(condition=Q(id=1), name="one_shard_state")]
 
@@ -53,12 +64,21 @@ class ShardState(models.Model):
     def is_held_direct(self) -> bool:
         return self.forced_direct or now_ms() < self.direct_until_ms
 
+    @property
+    def served(self) -> frozenset[int]:
+        return frozenset(self.buckets).difference(self.leaving if self.paused_until_ms else ())
+
+    @property
+    def has_handed_over(self) -> bool:
+        return bool(self.leaving) and self.leaving[0] not in self.buckets
+
 
 class Member(models.Model):
     """A web process that may hold the second copy of orders in the current epoch."""
 
     id = ascii_field(16, primary_key=True)
     beats = models.BigIntegerField(default=0)
+    shards_known = models.PositiveIntegerField(default=0, db_default=0)
 
     def __str__(self) -> str:
         return self.id
@@ -135,7 +155,7 @@ class Entry(models.Model):
     """A line of the ledger with both its legs: the user's wallet and `account`.
 
     Triggers refuse updates and deletions. `seq` has no holes and follows commit order,
-    so the table is also the shard's feed.
+    so the table is also the shard's feed. Rows below zero are `books.carried` copies.
     """
 
     seq = models.BigIntegerField(primary_key=True)
@@ -240,3 +260,40 @@ class TallyMark(models.Model):
 
     def __str__(self) -> str:
         return str(self.seq)
+
+
+class Arrival(models.Model):
+    """Buckets that have come to this shard, or are being copied to it."""
+
+    source = ascii_field(32)
+    buckets = models.JSONField()
+    orders_from_ms = models.BigIntegerField()  # older orders stay behind
+    copied_to = models.BigIntegerField()  # in the source's ledger
+    ticks = models.JSONField(default=dict)  # by bucket: of its last copy
+    is_complete = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return f"{len(self.buckets)} buckets from {self.source}"
+
+
+class Opening(models.Model):
+    """A wallet as it came from another shard. This shard's ledger goes on from here."""
+
+    pk = models.CompositePrimaryKey("user", "currency")
+    user = ascii_field(64)
+    currency = ascii_field(32)
+    credited = models.BigIntegerField()
+    spent = models.BigIntegerField()
+    reclaimed = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return f"{self.user} ({self.currency})"
+
+
+class Amendment(models.Model):
+    """A user or a payment id in a leaving bucket, whose row changed without an entry."""
+
+    name = ascii_field(255)
+
+    def __str__(self) -> str:
+        return self.name

@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+from wallet.outages import Outage
+
 
 class Code(StrEnum):
     INVALID_REQUEST = "invalid_request"
@@ -35,6 +37,13 @@ class Refusal(Exception):
         self.detail = detail
         self.field = field
         self.retry_after_s = retry_after_s
+
+
+class Moving(Refusal, Outage):
+    """The bucket is on its way to another shard. It fails one request, not its whole batch."""
+
+    def __init__(self) -> None:
+        super().__init__(Code.UNAVAILABLE, "This wallet is moving. Try again.", retry_after_s=1)
 
 
 def insufficient_balance(balance: int, amount: int) -> Refusal:

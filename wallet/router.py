@@ -25,4 +25,6 @@ class ShardRouter:
     db_for_write = db_for_read
 
     def allow_migrate(self, db: str, app_label: str, **hints: Any) -> bool:
+        if settings.DATABASES[db].get("READS_ONLY"):
+            return False
         return (app_label == "wallet") == (db in settings.SHARDS)

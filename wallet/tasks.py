@@ -4,11 +4,13 @@ from functools import cache
 
 from celery import shared_task
 
+from wallet import activity
 from wallet.books import dead_letters
 from wallet.books.shards import read_state
 from wallet.cache.epoch import CHUNK, CachedEpoch
 from wallet.clock import Schedule
 from wallet.models import Mode
+from wallet.rebalancing import handover
 from wallet.recovery import drain, outbox
 from wallet.recovery.steward import Steward
 
@@ -35,8 +37,12 @@ def retry_dead_letters(shard: str) -> None:
 @shared_task
 def tend_epoch(shard: str) -> None:
     state, status = _steward(shard).step()
+    activity.note(shard, (state.epoch, state.last_seq, state.map_version))
+    if not status or status.progress.backlog:
+        activity.stir(shard)
     if status:
         _steward(shard).strike_off_dead_members(state, status)
+    handover.rescue(state)
 
 
 @shared_task
@@ -46,7 +52,10 @@ def expire_wallets(shard: str) -> None:
         CachedEpoch(shard, state.epoch).expire_idle_wallets()
 
 
-SCHEDULES: list[Schedule] = [
-    [(drain_journal, 1 / 3)],
-    [(tend_epoch, 0.5), (compensate, 0.5), (retry_dead_letters, 0.5), (expire_wallets, 10)],
+WATCH: Schedule = [
+    (tend_epoch, 0.5),
+    (compensate, 0.5),
+    (retry_dead_letters, 0.5),
+    (expire_wallets, 10),
 ]
+SCHEDULES: list[Schedule] = [[(drain_journal, 1 / 3)]]

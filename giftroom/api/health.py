@@ -37,11 +37,12 @@ class Readyz(ApiView):
     @endpoint("is_ready", ANYONE, answers={200: Readiness})
     async def get(self, request: Request) -> Answer:
         """200 while any shard can take sends, with the way that this process reaches each."""
-        modes = await asyncio.gather(*(link.mode() for link in links.values()))
+        awake = {shard: link for shard, link in links.items() if not link.is_dozing}
+        modes = await asyncio.gather(*(link.mode() for link in awake.values()))
         if not any(modes):
             raise refusals.unavailable("No shard can take sends.")
-        shards = {shard: mode or "down" for shard, mode in zip(links, modes, strict=True)}
-        return answer(Readiness("ok", shards))
+        shards = {shard: mode or "down" for shard, mode in zip(awake, modes, strict=True)}
+        return answer(Readiness("ok", dict.fromkeys(links, "idle") | shards))
 
 
 @extend_schema(exclude=True)

@@ -14,8 +14,7 @@ from gifts.api_keys import Scope
 from gifts.inputs import Count, CurrencyCode, Input, checked_id
 from wallet.days import Period
 from wallet.online import restricting
-from wallet.online.link import link_to
-from wallet.online.threads import on_shard
+from wallet.online.owners import read_from_owner
 from wallet.transfers import bucket_of
 
 ByCurrency = Annotated[dict[CurrencyCode, Count], Meta(max_length=20)]
@@ -39,9 +38,7 @@ class Limits(msgspec.Struct):
 
 
 async def _limits_of(user: str) -> Answer:
-    terms, allowances = await on_shard(
-        link_to(bucket_of(user)).shard, restricting.read_limits, user
-    )
+    terms, allowances = await read_from_owner(bucket_of(user), restricting.read_limits, user)
     periods = (Period.DAY, Period.MONTH)
     daily, monthly = (terms.caps.get(period, {}) for period in periods)
     spent = ({a.currency: a.used for a in allowances if a.period is period} for period in periods)

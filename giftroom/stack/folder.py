@@ -1,15 +1,17 @@
 """A local stack's folder: its lock, its secrets, and the ports that it last used."""
 
 import fcntl
+import re
 import secrets
 import socket
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
 import msgspec
 
-from giftroom.stack.servers import DATABASES, StackError
+from giftroom.stack.servers import StackError
 from gifts.tokens import new_api_key
 
 
@@ -25,11 +27,17 @@ class Identity(msgspec.Struct):
     demo_password: str = msgspec.field(default_factory=lambda: secrets.token_hex(8))
     ports: dict[str, int] = {}
     socket_folder: str = ""
+    topology: str = "single"
+    shards: int = 2
+
+    @property
+    def databases(self) -> list[str]:
+        return ["giftroom", *(f"giftroom_shard{number}" for number in range(self.shards))]
 
     @property
     def database_urls(self) -> list[str]:
         server = f"mysql://giftroom:{self.password}@127.0.0.1:{self.ports['mysql']}"
-        return [f"{server}/{name}" for name in DATABASES]
+        return [f"{server}/{name}" for name in self.databases]
 
     def redis_url(self, name: str) -> str:
         return f"redis://:{self.password}@127.0.0.1:{self.ports[name]}/0"
@@ -85,6 +93,12 @@ class Folder:
         return (
             msgspec.json.decode(file.read_bytes(), type=Identity) if file.exists() else Identity()
         )
+
+    def renumber(self, name: str, ports: Mapping[int, int]) -> None:
+        """Give a server's file new ports. The server keeps in it what it has learned."""
+        text = (self / name).read_text()
+        port = r"(?<=port )\d+|(?<=127\.0\.0\.1[ :])\d+|(?<=\d@)\d+"
+        self.write(name, re.sub(port, lambda old: str(ports.get(int(old[0]), old[0])), text))
 
     def write_json(self, name: str, content: object) -> None:
         self.write(name, msgspec.json.format(msgspec.json.encode(content)).decode() + "\n")

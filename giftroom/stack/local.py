@@ -9,15 +9,16 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from giftroom.stack import servers
 from giftroom.stack.folder import Folder, listen_on
 from giftroom.stack.servers import StackError
 from giftroom.stack.supervisor import Program, Supervisor
+from giftroom.stack.topologies import TOPOLOGIES, has_formed
 
 START_PATIENCE_S = 120
-REDIS_SERVERS = ("wallet-redis", "bus-redis")
 APPLICATIONS = ("worker", "web", "beat")
 
 # Present until the first migrations are through. MySQL cannot roll a half-made table back,
@@ -26,7 +27,18 @@ _UNFINISHED = "first-start-unfinished"
 
 
 class LocalStack:
-    def __init__(self, data: Path, *, port: int, workers: int, demo: bool) -> None:
+    def __init__(
+        self,
+        data: Path,
+        *,
+        port: int,
+        workers: int,
+        demo: bool,
+        topology: str | None = None,
+        shards: int | None = None,
+    ) -> None:
+        """Without a topology or a number of shards, the folder keeps those that it has."""
+        self._wanted = topology, shards
         self.folder = Folder(data)
         self.port = port
         self.workers = workers
@@ -40,22 +52,24 @@ class LocalStack:
 
     def start_servers(self) -> None:
         self.folder.lock()
-        (self.folder / "stack.json").unlink(missing_ok=True)
         self.identity = identity = self.folder.read_identity()
+        self._choose_shape(*self._wanted)
+        (self.folder / "stack.json").unlink(missing_ok=True)
         self._stop_leftovers()
         self._claim_port()
-        identity.choose_ports("mysql", *REDIS_SERVERS, avoid=self.port)
+        old_ports, names = dict(identity.ports), ("mysql", *self.topology.servers)
+        identity.choose_ports("mysql", *self.topology.port_names, avoid=self.port)
         self._lay_out_folder()
+        self._lay_out_redis({port: identity.ports[name] for name, port in old_ports.items()})
         # A Unix socket's path is too short to lie in a folder of the user's choosing.
         identity.socket_folder = tempfile.mkdtemp(prefix="giftroom-")
         self.folder.write_json("identity.json", identity)
         self.supervisor = supervisor = self._supervisor()
         supervisor.launch(self._programs(), self.process_environment())
         self._wait_for("supervisord", supervisor.answers)
-        for name in ("mysql", *REDIS_SERVERS):
+        for name in names:
             supervisor.start(name)
-        for name in ("mysql", *REDIS_SERVERS):
-            self.wait_for_server(name)
+        self.wait_for_servers()
 
     def start_applications(self, overrides: Mapping[str, str] | None = None) -> None:
         self.write_environment(overrides or {})
@@ -91,8 +105,9 @@ class LocalStack:
             "api_key": self.identity.api_key,
             "database_url": control_url,
             "shard_urls": shard_urls,
-            "wallet_redis_url": self.identity.redis_url("wallet-redis"),
-            "bus_redis_url": self.identity.redis_url("bus-redis"),
+            "wallet_redis_url": self.identity.redis_url(self.topology.primary("wallet")),
+            "bus_redis_url": self.identity.redis_url(self.topology.primary("bus")),
+            "redis_urls": {name: self.identity.redis_url(name) for name in self.topology.servers},
             **({"demo_password": self.identity.demo_password} if self.demo else {}),
         }
 
@@ -103,8 +118,8 @@ class LocalStack:
             "GIFTROOM_JWT_SECRETS": self.identity.jwt_secret,
             "GIFTROOM_DATABASE_URL": control_url,
             "GIFTROOM_SHARD_URLS": ",".join(shard_urls),
-            "GIFTROOM_WALLET_REDIS_URL": self.identity.redis_url("wallet-redis"),
-            "GIFTROOM_BUS_REDIS_URL": self.identity.redis_url("bus-redis"),
+            "GIFTROOM_WALLET_REDIS_URL": self.topology.url("wallet"),
+            "GIFTROOM_BUS_REDIS_URL": self.topology.url("bus"),
             "GIFTROOM_ALLOWED_HOSTS": "127.0.0.1,localhost",
             "GIFTROOM_HTTPS": "false",
             "GIFTROOM_DEMO": str(self.demo).lower(),
@@ -135,17 +150,31 @@ class LocalStack:
             check=False,
         )
 
-    def wait_for_server(self, name: str) -> None:
-        identity = self.identity
-        if name == "mysql":
-            self._wait_for(
-                name, lambda: servers.mysql_is_ready(identity.ports[name], identity.password)
-            )
-        else:
-            self._wait_for(name, lambda: servers.redis_is_ready(identity.redis_url(name)))
+    def wait_for_servers(self) -> None:
+        identity, names = self.identity, self.topology.servers
+        port = identity.ports["mysql"]
+        self._wait_for("mysql", partial(servers.mysql_is_ready, port, identity.password))
+        for name in names:
+            self._wait_for(name, partial(servers.redis_is_ready, identity.redis_url(name)))
+        self._wait_for(names[0], partial(has_formed, self.topology))
 
     def _supervisor(self) -> Supervisor:
         return Supervisor(self.folder.path, Path(self.identity.socket_folder) / "supervisor")
+
+    def _choose_shape(self, topology: str | None, shards: int | None) -> None:
+        identity = self.identity
+        is_new = not identity.ports or (self.folder / _UNFINISHED).exists()
+        self._is_new_topology = is_new or topology not in (None, identity.topology)
+        if self._is_new_topology and (self.folder / "stack.json").exists():
+            raise StackError(
+                "This stack was not stopped cleanly, so its Redis may still hold orders. "
+                f"Start and stop it once with --topology {identity.topology}."
+            )
+        if shards and shards < identity.shards and not is_new:
+            raise StackError(f"This stack has {identity.shards} shards, and none can be removed.")
+        identity.topology = topology or identity.topology
+        self.topology = TOPOLOGIES[identity.topology](identity)
+        identity.shards = shards or (self.topology.first_shards if is_new else identity.shards)
 
     def _stop_leftovers(self) -> None:
         """An `up` that was killed outright has left its supervisord running."""
@@ -170,14 +199,23 @@ class LocalStack:
         if not (folder / "mysql").exists():
             (folder / _UNFINISHED).touch()
             servers.create_mysql(folder / "mysql")
-        folder.write("mysql-setup.sql", servers.mysql_setup_sql(identity.password))
-        for name in REDIS_SERVERS:
-            durable = name == "wallet-redis"
-            config = servers.redis_config(identity.ports[name], identity.password, durable=durable)
-            folder.write(f"{name}/redis.conf", config)
+        setup = servers.mysql_setup_sql(identity.password, identity.databases)
+        folder.write("mysql-setup.sql", setup)
         shutil.rmtree(folder / "metrics", ignore_errors=True)
         for name in ("logs", "metrics"):
             (folder / name).mkdir(mode=0o700, exist_ok=True)
+
+    def _lay_out_redis(self, new_ports: Mapping[int, int]) -> None:
+        """A server that may have been promoted keeps its files, and so its role."""
+        if self._is_new_topology:
+            for old in (*self.folder.path.glob("*-redis*/"), *self.folder.path.glob("sentinel-*/")):
+                shutil.rmtree(old)
+        for server in self.topology.servers:
+            for file, lines in self.topology.files(server).items():
+                if (self.folder / (name := f"{server}/{file}")).exists():
+                    self.folder.renumber(name, new_ports)
+                else:
+                    self.folder.write(name, "".join(f"{line}\n" for line in lines))
 
     def _programs(self) -> list[Program]:
         mysql = servers.mysql_command(
@@ -186,12 +224,11 @@ class LocalStack:
             Path(self.identity.socket_folder) / "mysql",
             self.folder / "mysql-setup.sql",
         )
-        redis = [servers.find_program("redis-server", "valkey-server"), "./redis.conf"]
         celery = [sys.executable, "-m", "celery", "--quiet", "-A", "giftroom.celery"]
         serve = [sys.executable, "-m", "giftroom", "serve", "--fd", "0"]
         return [
             Program("mysql", mysql),
-            *(Program(name, redis, folder=name) for name in REDIS_SERVERS),
+            *(Program(name, servers.redis_command(name), name) for name in self.topology.servers),
             Program("worker", [*celery, "worker", "--without-gossip", "--without-mingle"]),
             Program("beat", [*celery, "beat"]),
             Program("web", serve, copies=self.workers, port=self.port),

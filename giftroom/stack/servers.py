@@ -11,8 +11,6 @@ import redis
 
 from wallet.cache.connections import connect
 
-DATABASES = ("giftroom", "giftroom_shard0", "giftroom_shard1")
-
 
 class StackError(Exception):
     """Its message tells the user what to do."""
@@ -36,13 +34,16 @@ def _as_user() -> list[str]:
     return ["--user=root"] if os.geteuid() == 0 else []
 
 
+def is_mariadb() -> bool:
+    command = [find_program("mariadbd", "mysqld"), "--version"]
+    return "MariaDB" in subprocess.run(command, capture_output=True, text=True, check=False).stdout
+
+
 def create_mysql(folder: Path) -> None:
-    server = find_program("mariadbd", "mysqld")
-    version = subprocess.run([server, "--version"], capture_output=True, text=True, check=False)
-    if "MariaDB" in version.stdout:
+    if is_mariadb():
         command = [find_program("mariadb-install-db"), "--no-defaults", "--skip-test-db"]
     else:
-        command = [server, "--no-defaults", "--initialize", *_as_user()]
+        command = [find_program("mysqld"), "--no-defaults", "--initialize", *_as_user()]
     # Elsewhere first, because MariaDB's installer cannot take a path with a space in it.
     with tempfile.TemporaryDirectory() as scratch:
         command += [
@@ -56,11 +57,11 @@ def create_mysql(folder: Path) -> None:
         shutil.move(f"{scratch}/mysql", folder)
 
 
-def mysql_setup_sql(password: str) -> str:
+def mysql_setup_sql(password: str, databases: list[str]) -> str:
     user = "'giftroom'@'127.0.0.1'"
     statements = [
         "SET sql_log_bin = 0",
-        *(f"CREATE DATABASE IF NOT EXISTS {name} CHARACTER SET utf8mb4" for name in DATABASES),
+        *(f"CREATE DATABASE IF NOT EXISTS {name} CHARACTER SET utf8mb4" for name in databases),
         f"CREATE USER IF NOT EXISTS {user} IDENTIFIED BY '{password}'",
         f"GRANT ALL ON *.* TO {user} WITH GRANT OPTION",
     ]
@@ -81,7 +82,7 @@ def mysql_command(folder: Path, port: int, socket: Path, setup_file: Path) -> li
         "--bind-address=127.0.0.1",
         "--skip-name-resolve",
         "--loose-mysqlx=OFF",
-        "--max-connections=1000",
+        "--max-connections=3000",
         "--server-id=1",
         "--log-bin=binlog",
         "--binlog-format=ROW",
@@ -103,11 +104,9 @@ def mysql_is_ready(port: int, password: str) -> bool:
     return True
 
 
-def redis_config(port: int, password: str, *, durable: bool) -> str:
-    lines = ["bind 127.0.0.1", f"port {port}", f"requirepass {password}", 'save ""']
-    if durable:
-        lines += ["appendonly yes", "appendfsync always", "maxmemory-policy noeviction"]
-    return "".join(f"{line}\n" for line in lines)
+def redis_command(name: str) -> list[str]:
+    program = find_program("redis-server", "valkey-server")
+    return [program, "./redis.conf", *(["--sentinel"] if name.startswith("sentinel") else [])]
 
 
 def redis_is_ready(url: str) -> bool:

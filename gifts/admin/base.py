@@ -9,6 +9,7 @@ from django.contrib import admin
 from django.contrib.admin.utils import unquote
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
+from django.db import DEFAULT_DB_ALIAS
 from django.db.models import Model, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -18,6 +19,7 @@ from django.utils.translation import gettext_lazy as _
 from gifts import trail
 from gifts.models import StaffAction
 from gifts.trail import Action
+from wallet.replicas import reader_of
 
 MOST_COUNTED = 10_000
 
@@ -70,6 +72,12 @@ class AuditedAdmin(admin.ModelAdmin[Any]):
     show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER
     list_per_page = 50
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        """A list that is only looked at may come from the replica."""
+        rows, match = super().get_queryset(request), request.resolver_match
+        is_list = request.method == "GET" and match and str(match.url_name).endswith("_changelist")
+        return rows.using(reader_of(DEFAULT_DB_ALIAS)) if is_list else rows
 
     def subject_of(self, obj: Any) -> str:
         return f"{self.opts.model_name}:{obj.pk}"

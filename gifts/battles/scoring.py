@@ -12,6 +12,7 @@ from gifts.battles.state import SHOWN, BattleState, Shown, with_scores
 from gifts.battles.tallying import is_any_unfinished
 from gifts.bus import NEWS_CHANNEL, News, blocking_bus
 from gifts.models import Battle, BattleTally, Revision, Room
+from wallet import activity
 from wallet.cache.protocol import pack
 from wallet.transfers import now_ms
 
@@ -33,6 +34,8 @@ def score_battles() -> None:
     for battle in battles:
         if battle.result_seq is None and battle.complete == len(settings.SHARDS):
             _store_result(battle)
+        elif battle.result_seq is None and battle.ends_ms <= now_ms():
+            activity.stir_all()  # a quiet shard too must say that it has nothing more
     if battles:
         _show(battles)
 

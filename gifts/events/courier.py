@@ -11,12 +11,14 @@ from http import HTTPStatus
 import httpx
 import msgspec
 import standardwebhooks
+from django.conf import settings
 from django.db import DEFAULT_DB_ALIAS
 
 from gifts import metrics
 from gifts.events import addresses, deliveries
-from gifts.events.sources import all_sources, read_on
+from gifts.events.sources import BATTLES, read_on
 from gifts.models import Delivery, Webhook
+from wallet import activity
 from wallet.books.bulk import Probe
 from wallet.books.feed import Position
 from wallet.days import moment
@@ -51,28 +53,36 @@ async def deliver_until_exit() -> None:
                     courier = Courier(webhook)
                     couriers[name] = courier, asyncio.create_task(courier.run())
                 couriers[name][0].webhook = webhook
+                couriers[name][0].marks = await _control.run(deliveries.marks_of, webhook)
         await asyncio.sleep(POLL_S)
 
 
 class Courier:
     def __init__(self, webhook: Webhook) -> None:
         self.webhook = webhook
+        self.marks: dict[str, tuple[int, int] | None] = {}
         # Its own, since a name that hangs in DNS holds a thread for long.
         self.resolver = ThreadPoolExecutor(2)
         self.client = httpx.AsyncClient(trust_env=False, timeout=httpx.Timeout(None, connect=3))
 
     async def run(self) -> None:
         async with self.client:
-            await asyncio.gather(*map(self._follow, all_sources()))
+            await asyncio.gather(*map(self._follow, (BATTLES, *settings.WORKER_SHARDS)))
 
     async def _follow(self, source: str) -> None:
         log = OutageLog(logger, f"{source}: the webhook {self.webhook.id}")
+        mark = None
         while True:
             has_more = False
-            with log:
-                has_more = await self.step(source)
+            if log.failure or not self._is_at_rest(source, mark):
+                mark = self.marks.get(source)
+                with log:
+                    has_more = await self.step(source)
             if not has_more:
                 await asyncio.sleep(POLL_S)
+
+    def _is_at_rest(self, source: str, mark: tuple[int, int] | None) -> bool:
+        return mark is not None and mark == self.marks.get(source) and activity.is_quiet(source)
 
     async def step(self, source: str) -> bool:
         """Says whether to go on at once."""

@@ -45,6 +45,13 @@ def next_for(webhook: Webhook, source: str) -> Delivery | Position | None:
     return position
 
 
+def marks_of(webhook: Webhook) -> dict[str, tuple[int, int] | None]:
+    """By source: where its cursor stands, or None while a delivery is on its way."""
+    cursors = webhook.cursors.values_list("source", "seq", "booked_ms")
+    pending = webhook.deliveries.filter(status=Status.PENDING).values_list("source", flat=True)
+    return {source: (seq, ms) for source, seq, ms in cursors} | dict.fromkeys(pending)
+
+
 def _position_of(webhook: Webhook, source: str) -> Position:
     start = {"seq": 0, "booked_ms": webhook.created_ms}
     cursor, _ = WebhookCursor.objects.get_or_create(webhook=webhook, source=source, defaults=start)

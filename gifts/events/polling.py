@@ -31,10 +31,10 @@ def _encode(positions: list[Position]) -> str:
 
 
 def _decode(cursor: str) -> list[Position]:
-    if not re.fullmatch(CURSOR_PATTERN, cursor) or cursor.count(".") >= len(all_sources()):
+    if not re.fullmatch(CURSOR_PATTERN, cursor):
         raise invalid("`cursor` must come from an earlier answer.", "cursor")
     positions = [Position(*(int(n, 16) for n in part.split("-"))) for part in cursor.split(".")]
-    # A shard that was added since is read from its start.
+    # A shard that was added since is read from its start. One that is unknown here keeps its place.
     return positions + [Position()] * (len(all_sources()) - len(positions))
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
+from django.conf import settings
 
 from gifts.bus import NEWS_CHANNEL, News, blocking_bus, script
 from gifts.leaderboards import keys
@@ -58,6 +59,10 @@ def follow_ledger(shard: str) -> bool:
     if later:
         blocking_bus().publish(NEWS_CHANNEL, pack(News(boards=list({each.room for each in later}))))
     return not all(flags)
+
+
+def is_whole() -> bool:
+    return blocking_bus().scard(f"{keys.current_prefix()}whole") >= len(settings.SHARDS)
 
 
 def _increments(

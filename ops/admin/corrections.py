@@ -18,7 +18,7 @@ from gifts.inputs import DEFAULT_CURRENCY, is_id
 from gifts.models import known_currencies
 from ops.admin.pages import DaysForm, ReportAdmin, page, staff_of, user_in, wallet_url
 from ops.models import Correction
-from ops.reach import ask_database, owner_of
+from ops.reach import ask_owner
 from ops.support import corrections, selection
 from ops.support.search import find_transfer
 from ops.support.selection import Selection
@@ -110,7 +110,7 @@ def _chosen(request: HttpRequest, user: str) -> Selection:
         up_to_seq = int(seen) if seen.isdecimal() else None
         return selection.select_days(shard, user, **days.cleaned_data, up_to_seq=up_to_seq)
 
-    chosen = async_to_sync(ask_database)(owner_of(bucket_of(user)), select, SELECTION_PATIENCE_S)
+    chosen = async_to_sync(ask_owner)(bucket_of(user), select, SELECTION_PATIENCE_S)
     if chosen.is_too_large:
         text = _("These days hold more than %s orders. Choose fewer.")
         raise forms.ValidationError(text % f"{selection.MOST_ORDERS:,}")
@@ -120,7 +120,7 @@ def _chosen(request: HttpRequest, user: str) -> Selection:
 @page("wallets/adjust/", "ops.add_correction")
 def adjust(request: HttpRequest) -> HttpResponse:
     user = user_in(request)
-    rows = async_to_sync(ask_database)(owner_of(bucket_of(user)), lambda s: read_rows(s, [user]))
+    rows = async_to_sync(ask_owner)(bucket_of(user), lambda s: read_rows(s, [user]))
     form = AdjustmentForm(posted(request), known_currencies() | {row.currency for row in rows})
     if answer := _sent_before(request, form):
         return answer

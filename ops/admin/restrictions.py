@@ -13,7 +13,7 @@ from django_stubs_ext import StrOrPromise
 from gifts.admin.base import ReasonForm, actor_of, posted, show
 from gifts.models import known_currencies
 from ops.admin.pages import page, user_in, wallet_url
-from ops.reach import ask_database, owner_of
+from ops.reach import ask_owner
 from ops.support import wallets
 from wallet.books.terms import Caps, Terms, read_terms
 from wallet.days import Period
@@ -53,7 +53,7 @@ class LimitsForm(ReasonForm):
 @page("wallets/limits/", "ops.freeze_wallets")
 def limits(request: HttpRequest) -> HttpResponse:
     user = user_in(request)
-    terms = async_to_sync(ask_database)(owner_of(bucket_of(user)), lambda s: read_terms(s, [user]))
+    terms = async_to_sync(ask_owner)(bucket_of(user), lambda s: read_terms(s, [user]))
     form = LimitsForm(posted(request), terms[user])
     if form.is_valid():
         banned, reason = form.cleaned_data["banned"], form.cleaned_data["reason"]

@@ -14,13 +14,13 @@ from gifts.trail import Action
 from ops.admin.pages import DayField, DaysForm, page, user_in, wallet_url
 from ops.models import Correction
 from ops.moving.cells import tidy
-from ops.reach import ask_database, owner_of
+from ops.reach import ask_owner, owner_of
 from ops.reports import exports
 from ops.reports.spreadsheet import csv_response
 from ops.support import search as searching
 from ops.support import wallets
-from wallet.books.lines import LATEST
-from wallet.books.shards import read_state
+from wallet.books.carried import BEFORE_ALL
+from wallet.books.feed import LATEST
 from wallet.transfers import Status, bucket_in, bucket_of, refund_id
 
 LONGEST_QUERY = 300
@@ -28,7 +28,7 @@ LONGEST_QUERY = 300
 
 class StatementForm(forms.Form):
     up_to_day = DayField(label=_("Go back to"), required=False)
-    up_to_seq = forms.IntegerField(required=False, min_value=0, max_value=LATEST)
+    up_to_seq = forms.IntegerField(required=False, min_value=BEFORE_ALL, max_value=LATEST)
 
 
 @page("wallets/", "ops.view_wallets")
@@ -79,7 +79,6 @@ def entry(request: HttpRequest, own_id: str) -> HttpResponse:
 @page("wallets/statement.csv", "ops.view_wallets")
 def statement_csv(request: HttpRequest) -> StreamingHttpResponse:
     user = user_in(request)
-    shard = owner_of(bucket_of(user))
-    async_to_sync(ask_database)(shard, read_state)
+    shard = async_to_sync(ask_owner)(bucket_of(user), lambda shard: shard)
     trail.record(actor_of(request), Action.EXPORT, f"user:{user}")
     return csv_response(f"statement-{user}.csv", *exports.statement(shard, user))

@@ -14,6 +14,7 @@ from redis import RedisError
 from ops.load import pulse
 from ops.load.vitals import vitals_of
 from ops.reach import ask_shards
+from wallet import activity
 from wallet.outages import Outage, OutageLog
 
 logger = logging.getLogger(__name__)
@@ -36,7 +37,8 @@ class Measures(msgspec.Struct):
 
 
 def take_measures() -> Measures:
-    vitals, down = async_to_sync(ask_shards)(vitals_of)
+    stirring = [shard for shard in settings.SHARDS if not activity.is_quiet(shard)]
+    vitals, down = async_to_sync(ask_shards)(vitals_of, stirring)
     backlog = max((shard.backlog or 0 for shard in vitals.values()), default=0)
     measures = Measures(backlog=backlog, is_a_shard_down=bool(down))
     with suppress(RedisError):

@@ -12,18 +12,22 @@ from typing import IO, Literal
 
 import msgspec
 from django.conf import settings
+from django.db import DEFAULT_DB_ALIAS
 
 from gifts.models import known_currencies
 from ops.moving.cells import Cause, Problem
 from ops.moving.reading import Balance, read_balances
 from wallet.books import bulk
-from wallet.books.shards import shard_of_user
+from wallet.books.shards import shard_of_user, states_at_one_moment
+from wallet.named_locks import named_lock
 from wallet.recovery import outbox
-from wallet.refusals import Code, Refusal
+from wallet.refusals import Code, Moving, Refusal
 from wallet.transfers import opening_balance, opening_balance_id
 
 BATCH = 1000
 MOST_PROBLEMS_KEPT = 1000
+# An import sorts its rows by shard once, so it takes turns with `rebalance`.
+BUCKETS_LOCK = "buckets"
 
 
 class Report(msgspec.Struct):
@@ -49,7 +53,8 @@ Progress = Callable[[Report], None]
 def import_balances(file: IO[bytes], currency: str, progress: Progress, *, dry_run: bool) -> Report:
     """After a crash, run it again."""
     report = Report()
-    with closing(sqlite3.connect("")) as stage:
+    with named_lock(DEFAULT_DB_ALIAS, BUCKETS_LOCK), closing(sqlite3.connect("")) as stage:
+        states_at_one_moment()  # buckets may have moved since this process last looked
         stage.execute("CREATE TABLE balances (shard, user, currency, amount, row)")
         rows = _sound_rows(file, currency, report, progress)
         stage.executemany("INSERT INTO balances VALUES (?, ?, ?, ?, ?)", rows)
@@ -119,6 +124,8 @@ def _credit(stage: sqlite3.Connection, report: Report, progress: Progress) -> No
         owed = [each for each in batch if each.amount]
         outcomes = outbox.book_credits(shard, [opening_balance(*each[:3]) for each in owed])
         for each, outcome in zip(owed, outcomes, strict=True):
+            if isinstance(outcome, Moving):
+                raise outcome
             if isinstance(outcome, Refusal):
                 is_full = outcome.code is Code.AMOUNT_TOO_LARGE
                 report.note(

@@ -6,6 +6,7 @@ from datetime import date
 from typing import Any, TypeVar
 
 from django.conf import settings
+from django.db import DEFAULT_DB_ALIAS
 from django.db.models import Model, QuerySet
 from django.utils import timezone
 
@@ -17,7 +18,9 @@ from ops.reports.spreadsheet import ROWS_PER_CHUNK, Row
 from wallet import days
 from wallet.books import lines, wallets
 from wallet.books.lines import Line
-from wallet.transfers import Status
+from wallet.books.shards import states_at_one_moment
+from wallet.replicas import reader_of
+from wallet.transfers import Status, bucket_of
 
 Table = tuple[Row, Iterable[Row]]
 Stored = TypeVar("Stored", bound=Model)
@@ -49,18 +52,20 @@ def ledger(spans: dict[str, tuple[int, int]]) -> Table:
     return _LINE_HEADER, (
         _line_row(shard, line)
         for shard, span in spans.items()
-        for line in lines.lines_after(shard, *span)
+        for line in lines.lines_after(reader_of(shard), *span)
     )
 
 
 def statement(shard: str, user: str) -> Table:
-    return _LINE_HEADER, (_line_row(shard, line) for line in lines.all_lines_of(shard, user))
+    found = lines.all_lines_of(reader_of(shard), user)
+    return _LINE_HEADER, (_line_row(shard, line) for line in found)
 
 
 def _line_row(shard: str, line: Line) -> Row:
     entry = line.transfer
+    place = (shard, line.seq) if line.seq > 0 else (None, None)  # booked on an earlier shard
     return (
-        days.local_time(line.booked_ms), shard, line.seq, entry.id, entry.kind.value,
+        days.local_time(line.booked_ms), *place, entry.id, entry.kind.value,
         int(entry.status is Status.VOIDED), entry.user, entry.currency, entry.change, line.balance,
         entry.account, entry.room, *map(entry.facts.get, _FACTS),
     )  # fmt: skip
@@ -68,10 +73,14 @@ def _line_row(shard: str, line: Line) -> Row:
 
 def balances() -> Table:
     """As each user sees theirs once nothing is pending. The import reads this."""
+    states = states_at_one_moment()
+    owners = {bucket: s.name for s in states for bucket in s.leaving}
+    owners |= {bucket: s.name for s in states for bucket in s.buckets}
     return ("user", "currency", "balance"), (
         (row.user, row.currency, row.totals.balance)
         for shard in settings.SHARDS
-        for row in wallets.all_rows(shard)
+        for row in wallets.all_rows(reader_of(shard))
+        if owners[bucket_of(row.user)] == shard
     )
 
 
@@ -103,6 +112,7 @@ def findings(report: Reconciliation) -> Table:
 def _in_chunks(rows: QuerySet[Stored]) -> Iterator[Stored]:
     """`iterator()` would not do: MySQL's driver fetches the whole result."""
     last: Any = 0
+    rows = rows.using(reader_of(DEFAULT_DB_ALIAS))
     while chunk := list(rows.filter(pk__gt=last).order_by("pk")[:ROWS_PER_CHUNK]):
         yield from chunk
         last = chunk[-1].pk

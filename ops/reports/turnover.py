@@ -14,6 +14,7 @@ from ops.models import Turnover, TurnoverMark
 from wallet import days
 from wallet.audit.findings import Difference
 from wallet.books import bulk, feed
+from wallet.books.carried import CLEARING
 from wallet.books.earnings import SHARE_SQL, as_coins
 from wallet.books.feed import Position
 from wallet.books.shards import read_state, snapshot
@@ -105,9 +106,10 @@ def check_turnover(shard: str) -> Iterator[Difference]:
         seq = TurnoverMark.objects.select_for_update().get(shard=shard).seq
         stored = Turnover.objects.filter(shard=shard).values_list("currency", "kind")
         sums = list(stored.annotate(total=Sum("amount")))
+    accounts = Account.objects.using(shard).exclude(name=CLEARING)
     with snapshot(shard):
         tail = _sums_between(shard, seq, read_state(shard).last_seq)
-        house = dict(Account.objects.using(shard).values_list("currency").annotate(Sum("balance")))
+        house = dict(accounts.values_list("currency").annotate(Sum("balance")))
     reported: Counter[str] = Counter()
     for currency, kind, amount in (*sums, *((row.currency, row.kind, row.amount) for row in tail)):
         reported[currency] += sign_of(kind) * int(amount)

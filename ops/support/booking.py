@@ -9,7 +9,7 @@ from collections import Counter
 
 from ops.models import Correction, RefundPart
 from wallet.books.bulk import Probe
-from wallet.books.keys import as_transfers
+from wallet.books.rows import as_transfers
 from wallet.books.shards import read_state
 from wallet.models import Entry
 from wallet.online.spending import receipt_from
@@ -22,12 +22,12 @@ logger = logging.getLogger(__name__)
 Status = Correction.Status
 
 _RUNNING = Correction.objects.filter(status=Status.RUNNING)
-_is_any_running = Probe(_RUNNING)
+is_any_running = Probe(_RUNNING)
 
 
 def book_next_steps(shard: str) -> bool:
     """A step of each of the shard's corrections, so a long one holds up no other."""
-    if not _is_any_running():
+    if not is_any_running():
         return False
     buckets = set(read_state(shard).buckets)
     own = [correction for correction in _RUNNING.order_by("pk") if correction.bucket in buckets]

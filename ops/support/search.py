@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 import msgspec
 
 from gifts.inputs import is_id, is_key
-from ops.reach import OutOfReach, ask_database, owner_of, reaching
+from ops.reach import OutOfReach, ask_owner, owner_of, reaching
 from wallet.books import history, payments
 from wallet.books.terms import read_terms
 from wallet.books.wallets import read_rows
@@ -44,26 +44,25 @@ async def _find_user(text: str) -> str | None:
 
     if not is_id(text):
         return None
-    return text if await ask_database(owner_of(bucket_of(text)), is_known) else None
+    return text if await ask_owner(bucket_of(text), is_known) else None
 
 
 async def find_transfer(text: str) -> Transfer | None:
     own_id = text.lower()
     if not TRANSFER_ID.fullmatch(own_id.removesuffix("r")):
         return None
-    shard = owner_of(bucket_in(own_id))
-    if booked := await ask_database(shard, lambda _: history.find(shard, own_id)):
+    if booked := await ask_owner(bucket_in(own_id), lambda shard: history.find(shard, own_id)):
         return booked
-    async with reaching(shard):
+    async with reaching(owner_of(bucket_in(own_id))):
         return await find_order(own_id)
 
 
 async def _find_payment(text: str) -> Transfer | None:
     if not is_key(text):
         return None
-    claims = await ask_database(owner_of(bucket_of(text)), lambda s: payments.claims_on(s, [text]))
+    claims = await ask_owner(bucket_of(text), lambda s: payments.claims_on(s, [text]))
     if claimed := claims.get(text):
-        shard = owner_of(bucket_in(claimed.id))
         # One that stopped after its claim is shown as pending: the platform must post it again.
-        return await ask_database(shard, lambda _: history.booking_of(shard, claimed)) or claimed
+        booked = await ask_owner(bucket_in(claimed.id), lambda s: history.booking_of(s, claimed))
+        return booked or claimed
     return None

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from wallet import days
 from wallet.books import bulk, feed
-from wallet.books.keys import as_transfers
+from wallet.books.rows import as_transfers
 from wallet.models import Entry
 from wallet.transfers import ORDER_KINDS, Transfer, digest
 
@@ -26,7 +26,7 @@ _ORDERS_OF_USER = "`user` = %s AND kind IN %s AND NOT voided"
 _BY_ID = f"{_SELECT} WHERE {_ORDERS_OF_USER} AND id IN %s ORDER BY id DESC"
 _BY_SEQ = (
     f"{_SELECT} FORCE INDEX (entry_by_user) WHERE {_ORDERS_OF_USER} "
-    "AND seq > %s AND seq <= %s ORDER BY seq DESC LIMIT %s"
+    f"AND {feed.WITHIN} ORDER BY seq DESC LIMIT %s"
 )
 
 
@@ -52,9 +52,9 @@ def select_orders(shard: str, user: str, order_ids: Sequence[str]) -> Selection:
 def select_days(
     shard: str, user: str, first: date, last: date, up_to_seq: int | None = None
 ) -> Selection:
-    seq, last_seq = feed.span_of(shard, days.start_ms(first), days.end_ms(last))
+    *bounds, last_seq = feed.bounds_of(shard, days.start_ms(first), days.end_ms(last))
     last_seq = last_seq if up_to_seq is None else min(last_seq, up_to_seq)
-    rows = bulk.select(shard, _BY_SEQ, user, ORDER_KINDS, seq, last_seq, MOST_ORDERS + 1)
+    rows = bulk.select(shard, _BY_SEQ, user, ORDER_KINDS, *bounds, last_seq, MOST_ORDERS + 1)
     return replace(_selection(shard, user, rows), last_seq=last_seq)
 
 

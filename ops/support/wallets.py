@@ -11,7 +11,7 @@ import msgspec
 from gifts import trail
 from gifts.inputs import DEFAULT_CURRENCY
 from gifts.trail import Action
-from ops.reach import OutOfReach, ask_database, owner_of, reaching, within_reach
+from ops.reach import OutOfReach, ask_owner, owner_of, reaching, within_reach
 from wallet import days
 from wallet.books import feed, history, lines
 from wallet.books.keys import set_aside_for
@@ -69,19 +69,18 @@ async def view_wallet(user: str, *, up_to_seq: int | None, up_to_day: date | Non
             asked = spending.balances(user), undrained_orders(user)
             view.live, view.pending = await asyncio.gather(*asked)
     with suppress(OutOfReach):
-        return await ask_database(
-            view.shard, lambda _: _with_books(view, user, up_to_seq, up_to_day)
+        return await ask_owner(
+            bucket_of(user), lambda shard: _with_books(shard, view, user, up_to_seq, up_to_day)
         )
     return view
 
 
 def _with_books(
-    view: WalletView, user: str, up_to_seq: int | None, up_to_day: date | None
+    shard: str, view: WalletView, user: str, up_to_seq: int | None, up_to_day: date | None
 ) -> WalletView:
-    shard = view.shard
     if up_to_seq is None:
         up_to_seq = (
-            feed.last_seq_before(shard, days.end_ms(up_to_day)) if up_to_day else lines.LATEST
+            lines.last_seq_of(shard, user, days.end_ms(up_to_day)) if up_to_day else feed.LATEST
         )
     reported = {order.id: order for order in (*view.pending, *set_aside_for(shard, [user]))}
     with snapshot(shard):

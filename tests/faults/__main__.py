@@ -7,13 +7,13 @@ from concurrent.futures import ProcessPoolExecutor
 from statistics import median
 
 from tests.faults.arena import open_arena
-from tests.faults.faults import FAULTS
+from tests.faults.catalogue import FAULTS
 from tests.faults.rounds import play_round
 
 
 def play(plan):
     rounds = []
-    with open_arena() as arena:
+    with open_arena(topology=FAULTS[plan[0][0]].topology) as arena:
         for name, seconds, seed in plan:
             rounds.append(result := play_round(arena, FAULTS[name], seconds=seconds, seed=seed))
             print(
@@ -42,10 +42,12 @@ def main():
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     parser.add_argument("--stacks", type=int, default=1, help="run this many side by side")
     parser.add_argument("--only", default="", help="only faults with this in their name")
+    topologies = sorted({fault.topology for fault in FAULTS.values()})
+    parser.add_argument("--topology", choices=topologies, default="single")
     options = parser.parse_args()
 
     chance = random.Random(options.seed)
-    names = [name for name in FAULTS if options.only in name]
+    names = [n for n in FAULTS if options.only in n and FAULTS[n].topology == options.topology]
     plan = [
         (names[number % len(names)], round(chance.uniform(1, 5), 1), chance.randrange(10**6))
         for number in range(options.faults)

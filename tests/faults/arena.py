@@ -1,5 +1,6 @@
 """A running stack, and the levers with which the faults are pulled."""
 
+import json
 import os
 import signal
 import tempfile
@@ -9,9 +10,11 @@ from itertools import count
 from pathlib import Path
 
 from giftroom.stack.local import LocalStack
+from giftroom.stack.topologies import TOPOLOGIES
 from tests.client import Platform, eventually, query, unique
 from tests.faults.proxy import Proxy
-from wallet.cache.connections import connect
+from tests.faults.standby import Pair
+from wallet.cache.primaries import client_at, spread_tag
 from wallet.transfers import bucket_of
 
 ROOMS = [f"room-{number}" for number in range(40)]
@@ -23,42 +26,49 @@ def name_on(shard):
 
 
 @contextmanager
-def open_arena(code=None):
+def open_arena(code=None, topology="single"):
     """`code` is a folder with another copy of the source to run."""
     with ExitStack() as cleanup:
         folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="giftroom-faults-"))
-        stack = LocalStack(Path(folder), port=0, workers=2, demo=False)
+        redis = topology if topology in TOPOLOGIES else "single"
+        stack = LocalStack(Path(folder), port=0, workers=2, demo=False, topology=redis)
         stack.code = code or stack.code
-        arena = Arena(stack)
+        arena = Arena(stack, topology)
         cleanup.callback(arena.close)
         arena.start()
         yield arena
 
 
 class Arena:
-    """The defaults, but for reconciliation every two seconds and webhooks to this machine."""
+    """The defaults, but for reconciliation every two seconds and webhooks to this machine.
 
-    def __init__(self, stack):
+    Beside `up`'s topologies there are `standby`, in which the control database and shard0 are on
+    a replicated pair of their own, and `growing`, which is `single` without relays.
+    """
+
+    def __init__(self, stack, topology):
         self.stack = stack
+        self.topology = topology
+        self.pair = None
         self.proxies = {}
         self.platform = None
 
     def start(self):
         stack = self.stack
         stack.start_servers()
-        self.control_url, *self.shard_urls = stack.identity.database_urls
-        self.redis = connect(stack.identity.redis_url("wallet-redis"))
-        redis_url = self._relay("redis", "wallet-redis", stack.identity.redis_url("wallet-redis"))
-        shard0_url = self._relay("shard0", "mysql", self.shard_urls[0])
-        stack.start_applications(
-            {
-                "GIFTROOM_WALLET_REDIS_URL": redis_url,
-                "GIFTROOM_DATABASE_URL": self._relay("control", "mysql", self.control_url),
-                "GIFTROOM_SHARD_URLS": f"{shard0_url},{self.shard_urls[1]}",
-                "GIFTROOM_RECONCILE_EVERY_S": "2",
-                "GIFTROOM_WEBHOOK_NETWORKS": "127.0.0.1/32",
-            }
-        )
+        self.settings = {
+            "GIFTROOM_RECONCILE_EVERY_S": "2",
+            "GIFTROOM_WEBHOOK_NETWORKS": "127.0.0.1/32",
+        }
+        if self.topology == "single":
+            self.settings |= self._relays()
+        elif self.topology == "standby":
+            self.pair = Pair(stack.folder / "pair", stack.identity)
+            self.pair.start()
+            control, shard0 = map(self.pair.setting_for, ("giftroom", "giftroom_shard0"))
+            self.settings["GIFTROOM_DATABASE_URL"] = control
+            self.settings["GIFTROOM_SHARD_URLS"] = f"{shard0},{self.shard_urls[1]}"
+        stack.start_applications(self.settings)
         self.platform = Platform(stack.description())
         self.platform.put("gifts/rose", {"name": "Rose", "price": PRICE, "lane": "combo"})
         for room in ROOMS:
@@ -68,8 +78,38 @@ class Arena:
         if self.platform:
             self.platform.http.close()
         self.stack.stop()
+        if self.pair:
+            self.pair.close()
         for proxy in self.proxies.values():
             proxy.close()
+
+    @property
+    def control_url(self):
+        return self.pair.url_of("giftroom") if self.pair else self.stack.identity.database_urls[0]
+
+    @property
+    def shard_urls(self):
+        first, *others = self.stack.identity.database_urls[1:]
+        return [self.pair.url_of("giftroom_shard0") if self.pair else first, *others]
+
+    @property
+    def redis(self):
+        return self.redis_of("shard0")
+
+    def redis_of(self, shard):
+        return self.server(self.stack.topology.primary("wallet", shard))
+
+    def server(self, name):
+        return client_at(self.stack.identity.redis_url(name))
+
+    def _relays(self):
+        redis_url = self.stack.identity.redis_url("wallet-redis")
+        shard0_url = self._relay("shard0", "mysql", self.shard_urls[0])
+        return {
+            "GIFTROOM_WALLET_REDIS_URL": self._relay("redis", "wallet-redis", redis_url),
+            "GIFTROOM_DATABASE_URL": self._relay("control", "mysql", self.control_url),
+            "GIFTROOM_SHARD_URLS": f"{shard0_url},{self.shard_urls[1]}",
+        }
 
     def _relay(self, name, server, url):
         port = self.stack.identity.ports[server]
@@ -107,10 +147,19 @@ class Arena:
 
     def epoch_prefixes(self):
         states = self.on_shards("SELECT name, epoch FROM wallet_shardstate")
-        return [f"giftroom:{{{name}}}:{epoch}:" for name, epoch in states]
+        tag_of = spread_tag if self.topology == "cluster" else str
+        return [f"giftroom:{{{tag_of(name)}}}:{epoch}:" for name, epoch in states]
+
+    def gates(self):
+        prefixes = enumerate(self.epoch_prefixes())
+        return [self.redis_of(f"shard{n}").hgetall(f"{prefix}gate") for n, prefix in prefixes]
+
+    def owners(self):
+        states = self.on_shards("SELECT name, buckets FROM wallet_shardstate")
+        return {bucket: name for name, buckets in states for bucket in json.loads(buckets)}
 
     def wait_until_normal(self):
-        """Since when both shards are cached and drained, with both web processes as members.
+        """Since when all shards are cached and drained, with both web processes as members.
 
         It must last a moment, since a fault may not have been noticed yet.
         """
@@ -123,16 +172,14 @@ class Arena:
                 time.sleep(0.1)
             return None
 
-        for server in ("mysql", "wallet-redis", "bus-redis"):
-            self.stack.wait_for_server(server)
+        self.stack.wait_for_servers()
         return eventually(stays_normal, seconds=90)
 
     def _is_normal(self):
         states = "SELECT mode, (SELECT COUNT(*) > 1 FROM wallet_member) FROM wallet_shardstate"
-        if self.on_shards(states) != [("cached", 1)] * 2:
+        if set(self.on_shards(states)) != {("cached", 1)}:
             return False
-        for prefix in self.epoch_prefixes():
-            gate = self.redis.hgetall(f"{prefix}gate")
+        for gate in self.gates():
             backlog = int(gate.get(b"head", 0)) - int(gate.get(b"drained", 0))
             if b"run_id" not in gate or backlog > 40:
                 return False
@@ -140,12 +187,11 @@ class Arena:
 
     def wait_until_at_rest(self):
         def at_rest():
-            gates = [self.redis.hmget(f"{p}gate", "head", "drained") for p in self.epoch_prefixes()]
             waiting = "SELECT 1 FROM wallet_outboxitem UNION SELECT 1 FROM wallet_deadletter"
             # A dead member that is still on the roll would make the next fault a pair.
             members = self.on_shards("SELECT COUNT(*) FROM wallet_member")
-            drained = all(head == drained for head, drained in gates)
-            return drained and members == [(2,), (2,)] and not self.on_shards(waiting)
+            drained = all(gate.get(b"head") == gate.get(b"drained") for gate in self.gates())
+            return drained and set(members) == {(2,)} and not self.on_shards(waiting)
 
         self.wait_until_normal()
         eventually(at_rest, seconds=90)

@@ -44,8 +44,10 @@ def check(arena, traffic):
     verdict = Verdict()
     columns = ", ".join(f"`{name}`" for name in Entry._fields)
     rows = arena.on_shards(
-        f"SELECT {columns} FROM wallet_entry WHERE user IN %s ORDER BY seq", traffic.users
+        f"SELECT {columns} FROM wallet_entry WHERE user IN %s AND seq > 0 ORDER BY seq",
+        traffic.users,
     )
+    # Users move only to later shards, so each has their entries in order.
     entries = [Entry(*row) for row in rows]
     _check_operations(verdict, traffic.operations, entries)
     _check_wallets(verdict, arena, traffic.users, entries)
@@ -117,7 +119,7 @@ def _check_shards(verdict, arena):
     for total, holes in arena.on_shards(
         "SELECT (SELECT SUM(credited - spent - reclaimed) FROM wallet_wallet)"
         " + (SELECT SUM(balance) FROM wallet_account),"
-        " (SELECT MAX(seq) - COUNT(*) FROM wallet_entry)"
+        " (SELECT MAX(seq) - COUNT(*) FROM wallet_entry WHERE seq > 0)"
     ):
         if total or holes:
             verdict.violations.append(f"a shard sums to {total} and has {holes} holes")

@@ -23,6 +23,7 @@ class Fault(NamedTuple):
     # With both copies of an order gone, promise 5 allows it to be lost or voided.
     may_lose: bool = False
     freezes_web: bool = False
+    topology: str = "single"
 
 
 def freeze(process, arena, seconds):
@@ -226,5 +227,3 @@ PAIRS = [
         "web frozen + Redis frozen", freeze_web_through_a_failover, may_lose=True, freezes_web=True
     ),
 ]
-
-FAULTS = {fault.name: fault for fault in SINGLE + PAIRS}

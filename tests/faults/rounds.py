@@ -2,6 +2,7 @@
 
 import time
 import zlib
+from collections import defaultdict
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,18 +16,21 @@ class Round(NamedTuple):
     complaints: list
     # The longest time in which the users of one shard got no send accepted or refused.
     pause_s: float
-    # From the end of the fault until both shards are cached and drained.
+    # The same for users who moved to another shard.
+    moving_pause_s: float
+    # From the end of the fault until all shards are cached and drained.
     recovery_s: float
 
 
 def play_round(arena, fault, *, seconds, seed, longest_answer_s=2.0):
     arena.age_the_epochs()
+    owners = arena.owners()
     with Traffic(arena, seed) as traffic:
         time.sleep(0.5)
         fault.inflict(arena, seconds)
         ended_at = time.monotonic()
         recovery_s = arena.wait_until_normal() - ended_at
-    pause_s = _longest_pause_s(traffic)
+    pauses_s = _longest_pauses_s(traffic, owners, arena.owners())
     traffic.repeat_some()
     arena.wait_until_at_rest()
     verdict = check(arena, traffic)
@@ -35,13 +39,20 @@ def play_round(arena, fault, *, seconds, seed, longest_answer_s=2.0):
         complaints.append(f"a request took {verdict.slowest_s:.2f} s")
     if not any(a.status == 402 for operation in traffic.operations for a in operation.answers):
         complaints.append("no wallet ran dry, so the round shows nothing about overspending")
-    return Round(fault.name, verdict, complaints, pause_s, recovery_s)
+    return Round(fault.name, verdict, complaints, *pauses_s, recovery_s)
 
 
-def _longest_pause_s(traffic):
-    shards = ([], [])
+def _longest_pauses_s(traffic, owners_before, owners_after):
+    """For the users who stayed on their shard, and for those who moved."""
+    decided = defaultdict(list)
     for send in traffic.operations:
         if send.kind == "gift":
-            decided = [answer.answered_at for answer in send.answers if answer.status in (201, 402)]
-            shards[zlib.crc32(send.user.encode()) % 2].extend(decided)
-    return max(later - earlier for times in shards for earlier, later in pairwise(sorted(times)))
+            bucket = zlib.crc32(send.user.encode()) % 1024
+            decided[owners_before[bucket], owners_after[bucket]] += [
+                answer.answered_at for answer in send.answers if answer.status in (201, 402)
+            ]
+    longest = [0.0, 0.0]
+    for (before, after), times in decided.items():
+        gaps = (later - earlier for earlier, later in pairwise(sorted(times)))
+        longest[before != after] = max([longest[before != after], *gaps])
+    return longest

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.client import query
-from tests.faults.faults import FAULTS
+from tests.faults.catalogue import FAULTS
 from tests.faults.rounds import play_round
 
 SHORT_SET = [

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pytest
 
 from tests.faults.arena import open_arena
-from tests.faults.faults import FAULTS
+from tests.faults.catalogue import FAULTS
 from tests.faults.rounds import play_round
 
 SOURCE = Path(__file__).parents[2]

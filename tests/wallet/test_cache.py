@@ -112,7 +112,7 @@ def test_a_stale_wallet_is_reloaded_only_after_its_drain(web, user):
 
 
 def stub_for(user):
-    return decode_wallets(cache()._run("read", [user], "load", pack([user])))[0].nonce
+    return decode_wallets(cache()._run("read", [user], "load", pack([user]), 0))[0].nonce
 
 
 def test_a_credit_that_overtakes_a_load_is_not_lost(web, user):

@@ -30,7 +30,7 @@ from wallet.recovery import epochs, members, outbox, steward
 from wallet.recovery.drain import drain_batch
 from wallet.recovery.steward import Steward
 from wallet.refusals import Code, Refusal
-from wallet.transfers import Kind, Status
+from wallet.transfers import Kind, Status, bucket_of
 
 
 def step_until(mode):
@@ -65,7 +65,7 @@ def test_a_wipe_loses_no_acknowledged_order_and_no_key(web, user):
 def test_a_replayed_order_gets_a_second_copy_too(web, user):
     fund(user, 100)
     web(send(user, 60, key="k"))
-    links[SHARD].route.forget_up_to(10)  # as if another process had taken the first request
+    links[SHARD].route._copies.clear()  # as if another process had taken the first request
     web(send(user, 60, key="k"))
     cache().redis.flushall()
     web(mode_becomes(Mode.DIRECT))
@@ -131,7 +131,7 @@ def test_a_process_that_missed_the_reopening_answers_nothing_from_mysql_alone(us
     with pytest.raises(Fenced):
         direct.spend(SHARD, [Spend(transfer(user, 1))])
     with pytest.raises(Fenced):
-        asyncio.run(DirectRoute(SHARD).undrained(user=user))
+        asyncio.run(DirectRoute(SHARD).undrained(bucket_of(user), user=user))
 
 
 def test_closing_waits_for_a_member_that_is_alive(shards):

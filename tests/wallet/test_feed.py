@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from tests.wallet.helpers import SHARD, book, fund, sql, transfer
 from wallet.books import feed, recent
-from wallet.books.keys import as_transfers
+from wallet.books.rows import as_transfers
 from wallet.models import Entry
 
 

@@ -9,9 +9,10 @@ from django.db.models import F, Max, QuerySet, Sum
 from wallet.audit import tallies
 from wallet.audit.findings import Coverage, Difference, Progress
 from wallet.books import bulk
+from wallet.books.carried import CLEARING
 from wallet.books.shards import read_state, snapshot
 from wallet.books.wallets import WalletRow, read_rows
-from wallet.models import Account, DeadLetter, Entry, Tally, Wallet
+from wallet.models import Account, DeadLetter, Entry, Opening, Tally, Wallet
 from wallet.named_locks import named_lock
 
 CHUNK = 2000
@@ -83,14 +84,30 @@ def _compare(
 def _ledger_sums(
     shard: str, holders: QuerySet[Tally], *, is_account: bool
 ) -> dict[Name, tuple[int, int]]:
-    """Received and paid: the tallies, and the entries that came after their mark."""
+    """Received and paid: the tallies, the entries after their mark, and what was brought here."""
     rows = holders.values_list("name", "currency", "received", "paid")
     sums = {(name, currency): (received, paid) for name, currency, received, paid in rows}
     tail = tallies.sums_sql(is_account=is_account, where="seq > %s")
     for name, currency, received, paid in bulk.select(shard, tail, tallies.mark_of(shard)):
         if before := sums.get((name, currency)):
             sums[name, currency] = (before[0] + int(received), before[1] + int(paid))
+    names = {name for name, _ in sums}
+    for name, received, paid in _openings(shard, names, is_account=is_account):
+        if before := sums.get(name):
+            sums[name] = (before[0] + int(received), before[1] + int(paid))
     return sums
+
+
+def _openings(shard: str, names: set[str], *, is_account: bool) -> Iterator[tuple[Name, int, int]]:
+    """What wallets brought from other shards, and the clearing account gave for it."""
+    openings, gone = Opening.objects.using(shard), F("spent") + F("reclaimed")
+    if not is_account:
+        own = openings.filter(user__in=names).values_list("user", "currency", "credited", gone)
+        yield from (((user, currency), got, gave) for user, currency, got, gave in own)
+    elif CLEARING in names:
+        for chunk in _chunks(openings.all(), "user", SUM_CHUNK):
+            sums = chunk.values_list("currency").annotate(got=Sum(gone), gave=Sum("credited"))
+            yield from (((CLEARING, currency), got, gave) for currency, got, gave in sums)
 
 
 def _compare_wallets(
@@ -130,7 +147,7 @@ def _check_sums(shard: str) -> Iterator[Difference]:
             for chunk in _chunks(rows.all(), field, SUM_CHUNK):
                 sums.update(dict(chunk.values_list("currency").annotate(total=Sum(balance))))
         counted = read_state(shard).last_seq
-        last = Entry.objects.using(shard).aggregate(last=Max("seq"))["last"] or 0
+        last = max(Entry.objects.using(shard).aggregate(last=Max("seq", default=0))["last"], 0)
     for currency, total in sums.items():
         if total:
             yield Difference(shard, "zero_sum", currency, "0", str(total))

@@ -15,8 +15,8 @@ from wallet.books.terms import Allowance, read_allowances, read_terms
 from wallet.books.wallets import read_totals
 from wallet.models import Mode, ShardState
 from wallet.outages import Fenced
-from wallet.refusals import Refusal
-from wallet.transfers import ANSWERED_WITHIN_MS, Kind, Totals, Transfer, now_ms
+from wallet.refusals import Moving, Refusal
+from wallet.transfers import ANSWERED_WITHIN_MS, Kind, Totals, Transfer, bucket_of, now_ms
 
 MINUTE_MS = 60_000
 
@@ -41,14 +41,16 @@ def spend(shard: str, spends: Sequence[Spend]) -> list[Outcome]:
     return outcomes
 
 
-def totals_of(shard: str, users: Sequence[str]) -> list[dict[str, Totals]]:
+def totals_of(shard: str, users: Sequence[str]) -> list[dict[str, Totals] | Moving]:
     totals = read_totals(shard, users)
-    expect_still_direct(shard)
-    return [totals[user] for user in users]
+    served = still_served(shard)
+    return [totals[user] if bucket_of(user) in served else Moving() for user in users]
 
 
-def expect_still_direct(shard: str) -> None:
-    _expect_direct(read_state(shard))
+def still_served(shard: str) -> frozenset[int]:
+    """Raises Fenced unless the shard is direct."""
+    _expect_direct(state := read_state(shard))
+    return state.served
 
 
 def _expect_direct(state: ShardState) -> None:

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from wallet.books import bulk, recent
-from wallet.books.keys import SELECT_TRANSFERS, from_row
+from wallet.books import bulk, carried, recent
+from wallet.books.rows import SELECT_TRANSFERS, from_row
 from wallet.transfers import Transfer
 
 # An order is booked after it is sent, give or take the difference between two clocks.
@@ -13,9 +13,13 @@ CLOCK_SKEW_MS = 60_000
 _BETWEEN = f"{SELECT_TRANSFERS} FORCE INDEX (PRIMARY) WHERE seq BETWEEN %s AND %s ORDER BY seq"
 _ENDS = "SELECT seq, booked_ms, id FROM wallet_entry FORCE INDEX (PRIMARY) WHERE seq IN %s"
 _LAST_BEFORE = (
-    "SELECT seq FROM wallet_entry FORCE INDEX (entry_by_time) WHERE booked_ms < %s "
-    "ORDER BY booked_ms DESC, seq DESC LIMIT 1"
+    "SELECT seq FROM wallet_entry FORCE INDEX (entry_by_time) "
+    "WHERE booked_ms >= 0 AND booked_ms < %s ORDER BY booked_ms DESC, seq DESC LIMIT 1"
 )
+
+# Bounds a user's entries by `seq`, so that no query walks their older history. See `bounds_of`.
+WITHIN = "(seq > %s AND seq <= %s OR seq > %s AND seq <= %s)"
+LATEST = 2**62
 
 
 class Position(NamedTuple):
@@ -78,3 +82,14 @@ def last_seq_sent_before(shard: str, at_ms: int) -> int:
 def span_of(shard: str, since_ms: int, until_ms: int) -> tuple[int, int]:
     """What was booked in that time lies after the first number, up to the second."""
     return last_seq_before(shard, since_ms), last_seq_before(shard, until_ms)
+
+
+def bounds_of(shard: str, since_ms: int, until_ms: int | None = None) -> tuple[int, int, int, int]:
+    """The arguments of `WITHIN`: what was booked in that time elsewhere, then here."""
+    until = LATEST if until_ms is None else last_seq_before(shard, until_ms)
+    return (
+        carried.last_seq_before(since_ms),
+        carried.last_seq_before(LATEST if until_ms is None else until_ms),
+        last_seq_before(shard, since_ms),
+        until,
+    )

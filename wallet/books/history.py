@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from django.db.models import QuerySet
 from msgspec.structs import replace
 
-from wallet.books.keys import TRANSFER_COLUMNS, UsedKeys, as_transfers, from_row, set_aside_for
+from wallet.books.keys import UsedKeys, set_aside_for
+from wallet.books.rows import TRANSFER_COLUMNS, as_transfers, from_row
 from wallet.models import DeadLetter, Entry
 from wallet.transfers import ORDER_KINDS, Status, Transfer, decode_record, refund_id
 
@@ -51,6 +52,7 @@ def orders_of(
 
 
 def latest_orders(shard: str, after: str | None, limit: int) -> list[Transfer]:
+    """Those of a user who has moved are on both shards."""
     orders = Entry.objects.using(shard).filter(kind__in=ORDER_KINDS).order_by("-id")
     return _with_refunds(shard, (orders.filter(id__lt=after) if after else orders)[:limit])
 
@@ -60,7 +62,7 @@ def statement(shard: str, user: str, after: str | None, limit: int) -> list[Tran
     entries = Entry.objects.using(shard).filter(user=user, voided=False).order_by("-seq")
     if after:
         seq = entries.filter(id=after).values_list("seq", flat=True).first()
-        entries = entries.filter(seq__lt=seq or 0)
+        entries = entries.filter(seq__lt=seq) if seq else entries.none()
     rows = entries.values_list("balance", *TRANSFER_COLUMNS)[:limit]
     return [replace(from_row(row[1:]), balance=row[0]) for row in rows]
 

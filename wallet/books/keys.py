@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from django.db.models import QuerySet
-
-from wallet.books import bulk
-from wallet.models import DeadLetter, Entry
+from wallet.books import bulk, feed
+from wallet.books.rows import SELECT_TRANSFERS, from_row
+from wallet.models import DeadLetter
 from wallet.transfers import (
     HOUR_MS,
     KEY_LIFETIME_MS,
@@ -19,28 +18,9 @@ from wallet.transfers import (
     now_ms,
 )
 
-# In the order of Transfer's fields.
-TRANSFER_COLUMNS = (
-    "id", "kind", "user", "currency", "amount", "account", "key", "content", "at_ms", "room",
-    "details", "answered_balance", "journaled", "voided",
-)  # fmt: skip
-TRANSFER_SQL = f"`{'`, `'.join(TRANSFER_COLUMNS)}`"
-SELECT_TRANSFERS = f"SELECT {TRANSFER_SQL} FROM wallet_entry"  # noqa: S608
 _BY_KEY = f"{SELECT_TRANSFERS} FORCE INDEX (entry_by_key) WHERE `key` IN %s"
 
 has_dead_letters = bulk.Probe(DeadLetter.objects.all())
-
-
-def from_row(row: Sequence[Any]) -> Transfer:
-    transfer = Transfer(*row[:-2])
-    transfer.kind = Kind(transfer.kind)
-    transfer.journaled = bool(row[-2])
-    transfer.status = Status.VOIDED if row[-1] else Status.CONFIRMED
-    return transfer
-
-
-def as_transfers(entries: QuerySet[Entry]) -> list[Transfer]:
-    return [from_row(row) for row in entries.values_list(*TRANSFER_COLUMNS)]
 
 
 def set_aside_for(shard: str, users: Collection[str]) -> list[Transfer]:
@@ -97,16 +77,11 @@ def recent_keys(shard: str, users: Collection[str]) -> list[tuple[str, str]]:
 def booked_since(
     shard: str, since_ms: int, users: Collection[str], kinds: Collection[Kind], columns: str
 ) -> Sequence[Any]:
-    """Bounded by `seq`, so that it never walks a user's older history."""
-    first = bulk.select(
+    return bulk.select(
         shard,
-        "SELECT seq FROM wallet_entry WHERE booked_ms >= %s ORDER BY booked_ms, seq LIMIT 1",
-        since_ms,
-    )
-    return first and bulk.select(
-        shard,
-        f"SELECT {columns} FROM wallet_entry WHERE `user` IN %s AND seq >= %s AND kind IN %s",  # noqa: S608
+        f"SELECT {columns} FROM wallet_entry FORCE INDEX (entry_by_user) "  # noqa: S608
+        f"WHERE `user` IN %s AND kind IN %s AND {feed.WITHIN}",
         tuple(users),
-        first[0][0],
         tuple(kinds),
+        *feed.bounds_of(shard, since_ms),
     )

@@ -11,10 +11,11 @@ from msgspec.structs import astuple, replace
 
 from wallet import metrics, refusals
 from wallet.books import bulk, earnings, recent
-from wallet.books.keys import TRANSFER_COLUMNS, UsedKeys
+from wallet.books.keys import UsedKeys
+from wallet.books.rows import ENTRY_COLUMNS
 from wallet.books.wallets import WalletRow, read_rows
 from wallet.models import Mode, ShardState
-from wallet.refusals import Code, Refusal
+from wallet.refusals import Code, Moving, Refusal
 from wallet.transfers import (
     MAX_CREDITED,
     OUTGOING_KINDS,
@@ -32,11 +33,9 @@ logger = logging.getLogger(__name__)
 
 Outcome = Receipt | Refusal
 
-_ENTRY_COLUMNS = (*TRANSFER_COLUMNS, "seq", "balance", "booked_ms")
-
 
 class WrongShard(Exception):
-    """The user's bucket belongs to another shard."""
+    """A journaled order came after its user's bucket had left the shard."""
 
 
 class Limits(Protocol):
@@ -78,9 +77,10 @@ class _Batch:
         spent_in_cache: Mapping[tuple[str, str], int],
     ) -> None:
         users = {transfer.user for transfer in transfers}
-        if not set(state.buckets).issuperset(map(bucket_of, users)):
+        if not set(state.buckets).issuperset(bucket_of(t.user) for t in transfers if t.journaled):
             raise WrongShard(f"{state.name} does not own every user of this batch.")
         self.state = state
+        self.served = state.served
         self.spent_in_cache = spent_in_cache
         self.booked_ms = max(now_ms(), state.last_booked_ms)
         self.used_keys = UsedKeys(state.name, transfers)
@@ -111,6 +111,8 @@ class _Batch:
         return self._record(order, wallet)
 
     def decide(self, transfer: Transfer, limits: Limits | None) -> Outcome:
+        if bucket_of(transfer.user) not in self.served:
+            return Moving()
         if earlier := self.used_keys.before(transfer):
             return repeat_of(earlier, transfer)
         wallet = self._wallet_of(transfer)
@@ -131,7 +133,7 @@ class _Batch:
         if not self.entries:
             return
         state = self.state
-        bulk.insert(state.name, "wallet_entry", _ENTRY_COLUMNS, self.entries)
+        bulk.insert(state.name, "wallet_entry", ENTRY_COLUMNS, self.entries)
         bulk.insert(
             state.name,
             "wallet_wallet",
@@ -140,13 +142,7 @@ class _Batch:
             or_update="credited = VALUES(credited), spent = VALUES(spent), "
             "reclaimed = VALUES(reclaimed)",
         )
-        bulk.insert(
-            state.name,
-            "wallet_account",
-            ("name", "currency", "balance"),
-            [(*account, change) for account, change in self.account_changes.items()],
-            or_update="balance = balance + VALUES(balance)",
-        )
+        add_to_accounts(state.name, self.account_changes)
         earnings.add(state.name, self.earnings)
         if state.mode == Mode.CACHED:
             bulk.insert(state.name, "wallet_outboxitem", ("user", "key", "reload"), self.outbox)
@@ -184,6 +180,17 @@ class _Batch:
         self.entries.append((*fields, voided, seq, wallet.booked_balance, self.booked_ms))
         self.used_keys.add(transfer)
         return Receipt(transfer)
+
+
+def add_to_accounts(shard: str, changes: Mapping[tuple[str, str], int]) -> None:
+    """By name and currency. Expects the shard's lock."""
+    bulk.insert(
+        shard,
+        "wallet_account",
+        ("name", "currency", "balance"),
+        [(*account, change) for account, change in changes.items()],
+        or_update="balance = balance + VALUES(balance)",
+    )
 
 
 def _report_void(shard: str, order_id: str) -> None:

@@ -2,22 +2,26 @@
 
 from collections.abc import Sequence
 
-from wallet.books.shards import locked
+from wallet.books.shards import locked, note_amendments
 from wallet.models import PaymentClaim
-from wallet.transfers import Transfer, decode_record, encode_record
+from wallet.refusals import Moving
+from wallet.transfers import Transfer, bucket_of, decode_record, encode_record
 
 
-def claim(shard: str, wanted: Sequence[tuple[str, Transfer]]) -> list[Transfer]:
+def claim(shard: str, wanted: Sequence[tuple[str, Transfer]]) -> list[Transfer | Moving]:
     """For each payment id, the top-up that claimed it first: the one given, if it is new."""
-    with locked(shard):
-        claimed = claims_on(shard, [payment_id for payment_id, _ in wanted])
+    with locked(shard) as state:
+        served = state.served
+        own = [pair for pair in wanted if bucket_of(pair[0]) in served]
+        claimed = claims_on(shard, [payment_id for payment_id, _ in own])
         new = []
-        for payment_id, topup in wanted:
+        for payment_id, topup in own:
             if payment_id not in claimed:
                 claimed[payment_id] = topup
                 new.append(PaymentClaim(payment_id=payment_id, record=encode_record(topup)))
         PaymentClaim.objects.using(shard).bulk_create(new)
-    return [claimed[payment_id] for payment_id, _ in wanted]
+        note_amendments(state, [each.payment_id for each in new])
+    return [claimed.get(payment_id) or Moving() for payment_id, _ in wanted]
 
 
 def claims_on(shard: str, payment_ids: Sequence[str]) -> dict[str, Transfer]:

@@ -9,11 +9,11 @@ import msgspec
 
 from wallet import days, refusals
 from wallet.books import bulk, feed
-from wallet.books.shards import locked
+from wallet.books.shards import locked, note_amendments
 from wallet.days import Period
 from wallet.models import Mode, OutboxItem, Restriction
-from wallet.refusals import Refusal
-from wallet.transfers import ORDER_KINDS, now_ms
+from wallet.refusals import Moving, Refusal
+from wallet.transfers import ORDER_KINDS, bucket_of, now_ms
 
 CAPPED_PERIODS = (Period.DAY, Period.MONTH)
 
@@ -24,12 +24,13 @@ _OF_USERS = (
     "WHERE `user` IN %s"
 )
 # One statement, so that the totals and the entries are of one moment.
-_SPENDING = """
-    SELECT `user`, currency, spent, held, (
-      SELECT COALESCE(SUM(amount), 0) FROM wallet_entry AS entry FORCE INDEX (entry_by_user)
-      WHERE entry.`user` = wallet.`user` AND seq > %s AND at_ms >= %s
-        AND entry.currency = wallet.currency AND kind IN %s AND NOT voided)
-    FROM wallet_wallet AS wallet FORCE INDEX (PRIMARY) WHERE `user` IN %s"""
+_SPENDING = f"""
+    SELECT `user`, currency, spent, held, COALESCE(since, 0)
+    FROM wallet_wallet FORCE INDEX (PRIMARY) LEFT JOIN (
+      SELECT `user`, currency, SUM(amount) AS since FROM wallet_entry FORCE INDEX (entry_by_user)
+      WHERE `user` IN %s AND {feed.WITHIN} AND at_ms >= %s AND kind IN %s AND NOT voided
+      GROUP BY `user`, currency
+    ) AS sums USING (`user`, currency) WHERE `user` IN %s"""  # noqa: S608
 
 
 class Bar(StrEnum):
@@ -98,8 +99,8 @@ def _spending_since(
     shard: str, users: Collection[str], since_ms: int
 ) -> dict[tuple[str, str], tuple[int, int]]:
     """What each wallet had spent before, and has since. Held coins count as spent since."""
-    seq = feed.last_seq_sent_before(shard, since_ms)
-    rows = bulk.select(shard, _SPENDING, seq, since_ms, ORDER_KINDS, tuple(users))
+    bounds, names = feed.bounds_of(shard, since_ms - feed.CLOCK_SKEW_MS), tuple(users)
+    rows = bulk.select(shard, _SPENDING, names, *bounds, since_ms, ORDER_KINDS, names)
     return {
         (user, currency): (spent - int(since), int(since) + held)
         for user, currency, spent, held, since in rows
@@ -108,6 +109,9 @@ def _spending_since(
 
 def change_terms(shard: str, user: str, changes: Mapping[str, Any]) -> None:
     with locked(shard) as state:
+        if bucket_of(user) not in state.served:
+            raise Moving
+        note_amendments(state, [user])
         restriction, _ = Restriction.objects.using(shard).get_or_create(user=user)
         for name, value in changes.items():
             setattr(restriction, name, value)

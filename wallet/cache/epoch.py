@@ -1,13 +1,16 @@
 """Blocking access to one epoch in the wallet Redis, for workers, commands and pool threads."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import msgspec
+import redis
 from django.utils.encoding import force_str
 
 from wallet.books.wallets import Snapshot
-from wallet.cache.connections import Argument, wallet_redis
+from wallet.cache.connections import Argument
+from wallet.cache.primaries import client_at, primary_url, wallet_redis
 from wallet.cache.protocol import (
     CachedWallet,
     EpochKeys,
@@ -23,6 +26,7 @@ from wallet.transfers import HOUR_MS, decode_record, now_ms
 IDLE_MS = HOUR_MS // 2
 MAX_AGE_MS = 24 * HOUR_MS
 CHUNK = 500
+ANY_MAP = 2**53
 
 
 class JournalEntry(NamedTuple):
@@ -34,7 +38,14 @@ class JournalEntry(NamedTuple):
 class CachedEpoch:
     def __init__(self, shard: str, epoch: str) -> None:
         self.keys = EpochKeys(shard, epoch)
-        self.redis = wallet_redis()
+
+    @cached_property
+    def server_url(self) -> str:
+        return primary_url(self.keys.shard)
+
+    @property
+    def redis(self) -> redis.Redis:
+        return client_at(self.server_url)
 
     def _run(self, name: str, users: Collection[str], *args: Argument) -> Any:
         reply = script(name).run(self.redis, self.keys.with_wallets(users), *args)
@@ -55,9 +66,17 @@ class CachedEpoch:
         self.redis.hset(self.keys.gate, f"revoked:{member}", 1)
 
     def status(self, member: str = "") -> GateStatus:
-        """Raises RedisError unless the server could take a debit."""
-        is_open, revoked, *progress = self._run("status", (), member)
-        return GateStatus(bool(is_open), bool(revoked), Progress(*progress))
+        """Raises RedisError unless the server could take a debit.
+
+        It names a wallet that never exists, which a Cluster refuses while the slot migrates.
+        """
+        is_open, revoked, replicas, *progress = self._run("status", [""], member)
+        flags = bool(is_open), bool(revoked), bool(replicas)
+        return GateStatus(*flags, self.server_url, Progress(*progress))
+
+    def demand_map(self, version: int) -> Progress:
+        """From here on the gate refuses a process that goes by an older map of the buckets."""
+        return Progress(*self._run("demand_map", (), version))
 
     def progress(self) -> Progress:
         numbers = self.redis.hmget(self.keys.gate, ["head", "drained", "seq"])
@@ -83,7 +102,7 @@ class CachedEpoch:
         self._run("acknowledge", (), position, seq, *order_ids)
 
     def read(self, users: Sequence[str]) -> list[CachedWallet]:
-        return decode_wallets(self._run("read", users, "peek", pack(users)))
+        return decode_wallets(self._run("read", users, "peek", pack(users), ANY_MAP))
 
     def update(self, seq: int, snapshots: Mapping[str, Snapshot]) -> None:
         self._run("update", snapshots, seq, pack(list(snapshots.values())))
@@ -116,4 +135,4 @@ class CachedEpoch:
 
 
 def epochs_in_redis(shard: str) -> set[str]:
-    return {force_str(epoch) for epoch in wallet_redis().smembers(epochs_key(shard))}
+    return {force_str(epoch) for epoch in wallet_redis(shard).smembers(epochs_key(shard))}

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from wallet.cache.connections import Script
+from wallet.cache.primaries import tag_of
 from wallet.outages import Fenced
 from wallet.transfers import Totals, Transfer, decode_record
 
@@ -24,14 +25,14 @@ def script(name: str) -> Script:
 
 def epochs_key(shard: str) -> str:
     """The set of a shard's epochs that have keys in Redis."""
-    return f"giftroom:{{{shard}}}:epochs"
+    return f"giftroom:{{{tag_of(shard)}}}:epochs"
 
 
 class EpochKeys:
     def __init__(self, shard: str, epoch: str) -> None:
         self.shard = shard
         self.epoch = epoch
-        self.prefix = f"giftroom:{{{shard}}}:{epoch}:"
+        self.prefix = f"giftroom:{{{tag_of(shard)}}}:{epoch}:"
         self.gate = self.prefix + "gate"
         self.journal = self.prefix + "journal"
         self.index = self.prefix + "index"
@@ -95,6 +96,8 @@ class Progress(msgspec.Struct):
 class GateStatus(msgspec.Struct):
     is_open: bool
     revoked: bool
+    has_replica: bool
+    server_url: str
     progress: Progress
 
 

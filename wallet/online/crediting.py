@@ -4,10 +4,9 @@ import asyncio
 
 from wallet import refusals
 from wallet.books import history, payments
-from wallet.online.link import link_to
 from wallet.online.orders import find_order, undrained_orders
+from wallet.online.owners import read_from_owner, with_owner
 from wallet.online.spending import receipt_from
-from wallet.online.threads import on_shard
 from wallet.refusals import Code, Refusal
 from wallet.transfers import (
     Kind,
@@ -54,7 +53,7 @@ async def top_up(
         content=digest(user, currency, amount, details),
         details=details,
     )
-    claimed = await link_to(bucket_of(payment_id)).claim((payment_id, topup))
+    claimed = await with_owner(bucket_of(payment_id), lambda link: link.claim((payment_id, topup)))
     if claimed.content != topup.content:
         raise refusals.idempotency_mismatch("payment_id")
     return await _credit(claimed)
@@ -62,13 +61,11 @@ async def top_up(
 
 async def find_topup(payment_id: str) -> Transfer | None:
     claimed = await _claim_of(payment_id)
-    return claimed and await on_shard(
-        link_to(bucket_in(claimed.id)).shard, history.booking_of, claimed
-    )
+    return claimed and await read_from_owner(bucket_in(claimed.id), history.booking_of, claimed)
 
 
 async def _claim_of(payment_id: str) -> Transfer | None:
-    claims = await on_shard(link_to(bucket_of(payment_id)).shard, payments.claims_on, [payment_id])
+    claims = await read_from_owner(bucket_of(payment_id), payments.claims_on, [payment_id])
     return claims.get(payment_id)
 
 
@@ -125,4 +122,6 @@ async def _confirmed_order(order_id: str) -> Transfer:
 
 
 async def _credit(transfer: Transfer) -> Receipt:
-    return receipt_from(await link_to(bucket_of(transfer.user)).credit(transfer))
+    return receipt_from(
+        await with_owner(bucket_of(transfer.user), lambda link: link.credit(transfer))
+    )

@@ -4,7 +4,8 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import cache
 from typing import TypeVar
 
 import redis.asyncio
@@ -12,7 +13,6 @@ from django.conf import settings
 
 from wallet.books import payments
 from wallet.books.ledger import Outcome
-from wallet.books.shards import known_shard_of
 from wallet.cache.connections import connect_async
 from wallet.models import Mode
 from wallet.online.batching import Batcher
@@ -33,19 +33,25 @@ HURRIED_POLL_S = 0.05
 HEARTBEAT_S = 1.0
 ATTEMPTS = 40
 FIRST_CONTACT_S = 2.0
+# An unused link signs off and stops polling. A few never do: they show whether the process is
+# ready, and keep a small installation sending while MySQL is down.
+DOZE_AFTER_S = 10
+FEWEST_AWAKE = 4
 
 links: dict[str, "Link"] = {}
-
-
-def link_to(bucket: int) -> "Link":
-    return links[known_shard_of(bucket)]
 
 
 @asynccontextmanager
 async def connected() -> AsyncIterator[None]:
     """Everything in `wallet.online` works only inside this."""
-    async with connect_async(settings.WALLET_REDIS_URL) as client:
-        links.update({shard: Link(shard, client) for shard in settings.SHARDS})
+    async with AsyncExitStack() as clients:
+
+        @cache
+        def client_at(url: str) -> redis.asyncio.Redis:
+            clients.push_async_callback((client := connect_async(url)).aclose)
+            return client
+
+        links.update({shard: Link(shard, client_at) for shard in settings.SHARDS})
         with suppress(TimeoutError):
             async with asyncio.timeout(FIRST_CONTACT_S):
                 for link in links.values():
@@ -57,14 +63,26 @@ async def connected() -> AsyncIterator[None]:
             links.clear()
 
 
+def _sound_and_awake() -> int:
+    return sum(not link.is_dozing and not link.is_failing for link in links.values())
+
+
+def _wake_one() -> None:
+    if dozing := next((link for link in links.values() if link.is_dozing), None):
+        dozing.hurry()
+
+
 class Link:
-    def __init__(self, shard: str, client: redis.asyncio.Redis) -> None:
+    def __init__(self, shard: str, client_at: Callable[[str], redis.asyncio.Redis]) -> None:
         self.shard = shard
         self.route: Route | None = None
         self.contacted = asyncio.Event()
         self.credit = Batcher(self._credit, GATHER_S).submit
         self.claim = batched_on_shard(shard, payments.claim)
-        self._redis = client
+        self.is_dozing = False
+        self._is_used = False
+        self._doze_at = time.monotonic() + DOZE_AFTER_S
+        self._client_at = client_at
         self._direct = DirectRoute(shard)
         self._steward = Steward(shard)
         # Its own thread, so that recovery never queues behind requests.
@@ -76,6 +94,14 @@ class Link:
         self._closed = False
         self._keeper = asyncio.create_task(self._keep())
 
+    @property
+    def is_failing(self) -> bool:
+        return self._log.failure is not None
+
+    def hurry(self) -> None:
+        self.is_dozing, self._is_used = False, True
+        self._hurry.set()
+
     async def mode(self) -> Mode | None:
         """How this process takes the shard's sends, or None if it cannot."""
         if self.contacted.is_set() and not self._log.failure:
@@ -85,18 +111,21 @@ class Link:
         if isinstance(self.route, CachedRoute):
             # MySQL is out of reach, but loaded wallets can send while the gate answers.
             with suppress(Fenced, redis.RedisError):
-                await self.route.undrained()
+                await self.route.expect_admitted()
                 return Mode.CACHED
         return None
 
     async def attempt(self, operation: Callable[[Route], Awaitable[Result]]) -> Result:
         """Run an operation that is safe to repeat, carrying it over a change of mode."""
+        self._is_used = True
         for _ in range(ATTEMPTS):
             if self.route:
                 try:
                     return await operation(self.route)
                 except (Fenced, redis.RedisError):
-                    self._hurry.set()
+                    self.hurry()
+            elif self.is_dozing:
+                self.hurry()
             elif self._log.failure:
                 break
             await asyncio.sleep(HURRIED_POLL_S)
@@ -104,6 +133,7 @@ class Link:
 
     async def close(self) -> None:
         self._closed = True
+        self.hurry()
         await self._keeper
 
     async def _credit(self, transfers: list[Transfer]) -> list[Outcome]:
@@ -116,6 +146,9 @@ class Link:
             self._hurry.clear()
             with self._log:
                 await self._follow_shard()
+                await self._doze_if_unused()
+            if self.is_failing and _sound_and_awake() < FEWEST_AWAKE:
+                _wake_one()
             if self.route or self._log.failure:
                 self.contacted.set()
             await asyncio.sleep(HURRIED_POLL_S)
@@ -125,6 +158,19 @@ class Link:
         with self._log:
             await self._leave()
 
+    async def _doze_if_unused(self) -> None:
+        if self._is_used or not self.route:
+            self._is_used, self._doze_at = False, time.monotonic() + DOZE_AFTER_S
+        elif time.monotonic() >= self._doze_at and _sound_and_awake() > FEWEST_AWAKE:
+            self._hurry.clear()
+            self.is_dozing = True
+            try:
+                await self._leave()
+                await self._hurry.wait()
+            finally:
+                self.is_dozing = False
+            await self._follow_shard()
+
     async def _follow_shard(self) -> None:
         cached = self.route if isinstance(self.route, CachedRoute) else None
         if self._leaving:
@@ -133,7 +179,7 @@ class Link:
         if cached:
             current = (state.mode, state.epoch) == (Mode.CACHED, cached.epoch)
             if current and status:
-                cached.forget_up_to(status.progress.drained)
+                cached.follow(state, status, self._client_at(status.server_url))
             if not current or (status and status.revoked) or not await self._beat(cached):
                 await self._leave()
         elif state.mode == Mode.DIRECT:
@@ -142,7 +188,8 @@ class Link:
             self.route = None
             if status:
                 member = await self._thread.run(members.join, self.shard, state.epoch)
-                self.route = CachedRoute(self._redis, self.shard, state.epoch, member)
+                self.route = CachedRoute(state, member)
+                self.route.follow(state, status, self._client_at(status.server_url))
 
     async def _beat(self, route: CachedRoute) -> bool:
         if time.monotonic() < self._heartbeat_due:

@@ -3,7 +3,8 @@
 from wallet.books import terms
 from wallet.books.terms import Allowance, Caps, Terms
 from wallet.models import OutboxItem
-from wallet.online.link import link_to
+from wallet.online.link import Link
+from wallet.online.owners import with_owner
 from wallet.online.threads import on_shard
 from wallet.recovery import outbox
 from wallet.transfers import bucket_of
@@ -19,9 +20,13 @@ async def set_limits(user: str, *, banned: bool, caps: Caps) -> None:
 
 async def _change(user: str, **changes: object) -> None:
     """Returns once the change holds for the user's next order."""
-    link = link_to(bucket_of(user))
-    await on_shard(link.shard, terms.change_terms, user, changes)
-    await link.attempt(lambda _: on_shard(link.shard, outbox.deliver_now, [OutboxItem(user=user)]))
+
+    async def change(link: Link) -> None:
+        await on_shard(link.shard, terms.change_terms, user, changes)
+        await link.attempt(lambda _: on_shard(link.shard, outbox.deliver_now, items))
+
+    items = [OutboxItem(user=user)]
+    await with_owner(bucket_of(user), change)
 
 
 def read_limits(shard: str, user: str) -> tuple[Terms, list[Allowance]]:

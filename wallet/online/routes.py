@@ -1,7 +1,9 @@
 """The two ways to a shard's wallets: through its cache, or straight to MySQL."""
 
+import time
 from collections import OrderedDict
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import redis.asyncio
@@ -15,12 +17,17 @@ from wallet.books.ledger import Outcome, repeat_of
 from wallet.books.terms import CAPPED_PERIODS, Bar
 from wallet.books.wallets import read_snapshots
 from wallet.cache import protocol
-from wallet.cache.connections import Argument
-from wallet.cache.protocol import CachedWallet, EpochKeys, SpendReply, Verdict, pack
+from wallet.cache.connections import Argument, Script
+from wallet.cache.protocol import CachedWallet, EpochKeys, GateStatus, SpendReply, Verdict, pack
+from wallet.models import ShardState
 from wallet.online.batching import Batcher
 from wallet.online.threads import GATHER_S, batched_on_shard, on_shard
 from wallet.outages import Fenced
-from wallet.transfers import Receipt, Totals, Transfer, encode_record
+from wallet.refusals import Moving
+from wallet.transfers import Receipt, Totals, Transfer, bucket_of, encode_record
+
+REPLICA_WAIT_MS = 25
+SLOW_REPLICA_IGNORED_S = 2
 
 _NO_EXPIRED_USE = -1
 
@@ -31,32 +38,44 @@ class DirectRoute:
         self.spend = batched_on_shard(shard, direct.spend)
         self.totals = batched_on_shard(shard, direct.totals_of)
 
-    async def undrained(self, *, user: str = "", order_id: str = "") -> list[Transfer]:
+    async def undrained(self, bucket: int, *, user: str = "", order_id: str = "") -> list[Transfer]:
         """None, unless another process has opened an epoch since this one last looked."""
-        await on_shard(self.shard, direct.expect_still_direct)
+        if bucket not in await on_shard(self.shard, direct.still_served):
+            raise Moving
         return []
 
 
 class CachedRoute:
     """One membership of one epoch. It keeps a copy of every undrained order that it reports."""
 
-    def __init__(self, client: redis.asyncio.Redis, shard: str, epoch: str, member: str) -> None:
-        self.shard = shard
-        self.epoch = epoch
+    def __init__(self, state: ShardState, member: str) -> None:
+        self.shard = state.name
+        self.epoch = state.epoch
         self.member = member
-        self._redis = client
-        self._keys = EpochKeys(shard, epoch)
+        self._keys = EpochKeys(self.shard, self.epoch)
         self._copies: OrderedDict[int, Transfer] = OrderedDict()
         self._retired = False
-        self._charges = Batcher(self._charge)
-        self._reads = Batcher(self._read)
+        self._map_version: int | None = None
+        self._wait_for_replica_from_s = 0.0
         self._loads = Batcher(self._load, GATHER_S)
-        self._look_up = batched_on_shard(shard, _earlier_uses)
+        self._look_up = batched_on_shard(self.shard, _earlier_uses)
+
+    def follow(self, state: ShardState, status: GateStatus, client: redis.asyncio.Redis) -> None:
+        """Take in what the steward has seen. It must have been called before the first use."""
+        self._redis, self._has_replica = client, status.has_replica
+        while self._copies and next(iter(self._copies)) <= status.progress.drained:
+            self._copies.popitem(last=False)
+        if state.map_version != self._map_version:
+            self._map_version, self._served = state.map_version, state.served
+            # Requests that are waiting keep the map under which they were let in.
+            self._charges = Batcher(partial(self._charge, state.map_version))
+            self._reads = Batcher(partial(self._read, state.map_version))
 
     async def spend(self, spend: Spend) -> Outcome:
         order = spend.order
         expired_use = _NO_EXPIRED_USE
         while True:
+            self._expect_served(bucket_of(order.user))
             reply, journaled = await self._charges.submit((spend, expired_use))
             if journaled and journaled.holds_key_at(order.at_ms):
                 return Receipt(order) if journaled is order else repeat_of(journaled, order)
@@ -70,24 +89,28 @@ class CachedRoute:
                 expired_use = reply.number
 
     async def totals(self, user: str) -> dict[str, Totals]:
-        while not (wallet := await self._reads.submit(user)).loaded:
+        while True:
+            self._expect_served(bucket_of(user))
+            wallet = await self._reads.submit(user)
+            if wallet.loaded:
+                return wallet.totals
             if not wallet.nonce:
                 raise _busy()
             await self._loads.submit((user, wallet.nonce))
-        return wallet.totals
 
-    async def undrained(self, *, user: str = "", order_id: str = "") -> list[Transfer]:
+    async def undrained(self, bucket: int, *, user: str = "", order_id: str = "") -> list[Transfer]:
         """A user's undrained orders, newest first, or the one with this id."""
-        found = await self._run("undrained", [user] if user else [], self.member, order_id)
+        self._expect_served(bucket)
+        users, version = [user] if user else [], self._map_version or 0
+        found = await self._run("undrained", users, self.member, order_id, version)
         return [self._keep(position, record, balance) for position, balance, record in found]
+
+    async def expect_admitted(self) -> None:
+        await self._run("undrained", (), self.member, "", self._map_version or 0)
 
     async def backlog(self) -> int:
         head, drained = await self._redis.hmget(self._keys.gate, ["head", "drained"])
         return int(head or 0) - int(drained or 0)
-
-    def forget_up_to(self, drained: int) -> None:
-        while self._copies and next(iter(self._copies)) <= drained:
-            self._copies.popitem(last=False)
 
     def retire(self) -> list[Transfer]:
         """Stop answering, and give up the copies."""
@@ -101,17 +124,36 @@ class CachedRoute:
     async def _run(self, name: str, users: Iterable[str], *args: Argument) -> Any:
         """The caller must keep its copies before it next awaits."""
         self._expect_active()
-        reply = await protocol.script(name).arun(self._redis, self._keys.with_wallets(users), *args)
+        script, keys = protocol.script(name), self._keys.with_wallets(users)
+        if name == "spend" and self._has_replica:
+            reply = await self._run_replicated(script, keys, *args)
+        else:
+            reply = await script.arun(self._redis, keys, *args)
         # The copies may have been handed in while this reply was on its way.
         self._expect_active()
         return self._keys.through_gate(reply)
+
+    async def _run_replicated(self, script: Script, keys: list[str], *args: Argument) -> Any:
+        """One zone may hold this process and the primary, and so both copies."""
+        if time.monotonic() < self._wait_for_replica_from_s:
+            metrics.unreplicated_batches.labels(self.shard).inc()
+            return await script.arun(self._redis, keys, *args)
+        reply, is_safe = await script.arun_replicated(self._redis, REPLICA_WAIT_MS, keys, *args)
+        if not is_safe:
+            metrics.unreplicated_batches.labels(self.shard).inc()
+            self._wait_for_replica_from_s = time.monotonic() + SLOW_REPLICA_IGNORED_S
+        return reply
+
+    def _expect_served(self, bucket: int) -> None:
+        if bucket not in self._served:
+            raise Moving
 
     def _expect_active(self) -> None:
         if self._retired:
             raise Fenced(f"This process has left epoch {self.epoch} of {self.shard}.")
 
     async def _charge(
-        self, batch: list[tuple[Spend, int]]
+        self, map_version: int, batch: list[tuple[Spend, int]]
     ) -> list[tuple[SpendReply, Transfer | None]]:
         """Each reply comes with the order that the journal has under its key, if any."""
         orders = [spend.order for spend, _ in batch]
@@ -123,6 +165,7 @@ class CachedRoute:
             settings.BACKLOG_LIMIT,
             pack(asks),
             *(days.bounds(period, orders[-1].at_ms)[1] for period in CAPPED_PERIODS),
+            map_version,
         )
         results: list[tuple[SpendReply, Transfer | None]] = []
         for order, reply in zip(orders, protocol.decode_spend_replies(replies), strict=True):
@@ -135,8 +178,9 @@ class CachedRoute:
             results.append((reply, journaled))
         return results
 
-    async def _read(self, users: list[str]) -> list[CachedWallet]:
-        return protocol.decode_wallets(await self._run("read", users, "load", pack(users)))
+    async def _read(self, map_version: int, users: list[str]) -> list[CachedWallet]:
+        reply = await self._run("read", users, "load", pack(users), map_version)
+        return protocol.decode_wallets(reply)
 
     async def _load(self, stubs: list[tuple[str, int]]) -> list[None]:
         nonces = dict(stubs)

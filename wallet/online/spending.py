@@ -4,7 +4,7 @@ import logging
 
 from wallet.books.direct import Spend
 from wallet.books.ledger import Outcome
-from wallet.online.link import link_to
+from wallet.online.owners import on_route
 from wallet.outages import is_outage
 from wallet.refusals import Refusal
 from wallet.transfers import Kind, Receipt, bucket_of, digest, new_transfer
@@ -15,9 +15,8 @@ logger = logging.getLogger(__name__)
 async def spend(request: Spend) -> Receipt:
     """Charge an order once, however often its key is repeated."""
     order = request.order
-    link = link_to(bucket_of(order.user))
     try:
-        outcome = await link.attempt(lambda route: route.spend(request))
+        outcome = await on_route(bucket_of(order.user), lambda route: route.spend(request))
     except Exception as error:
         if not is_outage(error):
             logger.error("An order failed: %r", error, extra={"order": order.id})
@@ -43,7 +42,7 @@ async def debit(*, user: str, currency: str, amount: int, reason: str, key: str)
 
 
 async def balances(user: str) -> dict[str, int]:
-    totals = await link_to(bucket_of(user)).attempt(lambda route: route.totals(user))
+    totals = await on_route(bucket_of(user), lambda route: route.totals(user))
     return {currency: totals[currency].balance for currency in sorted(totals)}
 
 

@@ -97,7 +97,7 @@ def reopen(shard: str, closed_epoch: str) -> None:
             return
         state.mode = Mode.CACHED
         state.epoch = secrets.token_hex(8)
-        state.opened_ms = now_ms()
+        state.opened_ms, state.opened_on = now_ms(), state.server_id
         CachedEpoch(shard, state.epoch).open()
         state.save()
     logger.info("%s: opened epoch %s", shard, state.epoch)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from django.conf import settings
 from django.db import connections
 
 from wallet.books import bulk, history
@@ -25,7 +26,8 @@ def join(shard: str, epoch: str) -> str:
     with locked(shard) as state:
         if (state.mode, state.epoch) != (Mode.CACHED, epoch):
             raise Fenced(f"Epoch {epoch} of {shard} takes no more members.")
-        return Member.objects.using(shard).create(id=secrets.token_hex(8)).id
+        known = len(settings.SHARDS)
+        return Member.objects.using(shard).create(id=secrets.token_hex(8), shards_known=known).id
 
 
 def beat(shard: str, member: str) -> bool:

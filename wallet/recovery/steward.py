@@ -6,9 +6,9 @@ import time
 from redis import RedisError
 
 from wallet.books.shards import read_state
-from wallet.cache.connections import wallet_redis
 from wallet.cache.epoch import CachedEpoch
 from wallet.cache.fitness import faults_of
+from wallet.cache.primaries import wallet_redis
 from wallet.cache.protocol import GateStatus
 from wallet.models import Member, Mode, ShardState
 from wallet.recovery import epochs
@@ -59,6 +59,9 @@ class Steward:
             reason = "staff forced direct mode" if state.forced_direct else "light degradation"
             close(reason, redis_failed=False)
             return None
+        if state.opened_on != state.server_id:
+            close("another MySQL server was promoted", redis_failed=False)
+            return None
         asked_at = time.monotonic()
         try:
             status = CachedEpoch(self.shard, state.epoch).status(member)
@@ -108,7 +111,7 @@ class Steward:
             self._healthy_since = None
 
     def _redis_is_fit(self) -> bool:
-        faults = faults_of(wallet_redis())
+        faults = faults_of(wallet_redis(self.shard))
         if faults and faults != self._faults:
             logger.error("%s stays in direct mode. %s", self.shard, " ".join(faults))
         self._faults = faults

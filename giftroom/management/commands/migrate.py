@@ -1,10 +1,11 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError
 from django.core.management.commands import migrate
-from django.db import connections
+from django.db import DEFAULT_DB_ALIAS, connections
 
 from ops.staff.groups import provide_groups
 from wallet.books.shards import assign_buckets
@@ -23,11 +24,12 @@ class Command(OperatorCommand, migrate.Command):
 
     def handle(self, *args: Any, **options: Any) -> None:
         only = options["database"]
-        for alias in [only] if only else connections:
+        for alias in [only] if only else [DEFAULT_DB_ALIAS, *settings.SHARDS]:
             # Altering a large table takes longer than any request may.
             connections[alias].settings_dict["OPTIONS"].pop("read_timeout", None)
             connections[alias].close()
-            super().handle(*args, **{**options, "database": alias})
+            app = options["app_label"] or ("wallet" if alias in settings.SHARDS else None)
+            super().handle(*args, **{**options, "database": alias, "app_label": app})
         if not (only or options["app_label"] or options["plan"] or options["check_unapplied"]):
             provide_groups()
             try:

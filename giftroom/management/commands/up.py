@@ -11,9 +11,12 @@ from django.core.management import BaseCommand, CommandError
 from giftroom.demo.staff import ACCOUNTS
 from giftroom.stack.local import LocalStack
 from giftroom.stack.servers import StackError
+from giftroom.stack.topologies import TOPOLOGIES
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 MAX_PORT = 65535
+# They share one MySQL, and its connections.
+MOST_SHARDS = 64
 
 
 def _stop(*args: object) -> None:
@@ -33,12 +36,16 @@ class Command(BaseCommand):
         parser.add_argument(
             "--workers", type=int, default=min(os.cpu_count() or 1, 4), help="web processes"
         )
-        parser.add_argument("--topology", choices=["single"], default="single")
+        parser.add_argument("--topology", choices=TOPOLOGIES, help="of Redis; at first, single")
+        parser.add_argument("--shards", type=int, help="at first 2, or 3 in a cluster")
 
     def handle(self, *args: Any, data: Path, port: int, workers: int, **options: Any) -> None:
         if workers < 1 or not 0 <= port <= MAX_PORT:
             raise CommandError(f"--workers must be at least 1, and --port from 0 to {MAX_PORT}.")
-        stack = LocalStack(data, port=port, workers=workers, demo=options["demo"])
+        if options["shards"] is not None and not 1 <= options["shards"] <= MOST_SHARDS:
+            raise CommandError(f"--shards must be from 1 to {MOST_SHARDS}.")
+        shape = {name: options[name] for name in ("demo", "topology", "shards")}
+        stack = LocalStack(data, port=port, workers=workers, **shape)
         for number in _STOP_SIGNALS:
             signal.signal(number, _stop)
         try:

@@ -71,6 +71,8 @@ class Command(OperatorCommand):
             facts.append("direct mode is forced")
         elif state.is_held_direct:
             facts.append("the system level is light")
+        if state.leaving:
+            facts.append(f"{len(state.leaving)} buckets are moving to {state.leaving_for}")
         if state.journal_owed:
             facts.append("waiting for the closed journal")
         return ", ".join(facts)

@@ -1,6 +1,6 @@
 -- Goes in front of every script. All keys belong to one epoch of one shard.
 --
--- gate     hash    run_id, head, drained, seq, nonces, revoked:<member>
+-- gate     hash    run_id, head, drained, seq, nonces, map, revoked:<member>
 -- journal  stream  0-<position> with o (the record), b (balance after), p (the user's previous)
 -- index    hash    order id -> position, while undrained
 -- due      zset    user -> when to consider the wallet for expiry; lists every wallet
@@ -14,8 +14,14 @@ local function wallet_key(i)
   return KEYS[4 + i]
 end
 
+-- A primary that is demoted and promoted again keeps its run id, but not its replication id.
 local function run_id()
-  return string.match(call('INFO', 'server'), 'run_id:(%x+)')
+  local info = call('INFO', 'server', 'replication')
+  local function id_after(label)
+    local _, last = string.find(info, label, 1, true)
+    return string.sub(info, last + 1, last + 40)
+  end
+  return id_after('run_id:') .. id_after('master_replid:')
 end
 
 -- A restart, a failover and a wipe each leave a gate that does not name this server's run.
@@ -29,6 +35,11 @@ end
 
 local function gate_number(field)
   return tonumber(call('HGET', gate, field)) or 0
+end
+
+-- A process with an older map may take a bucket for this shard's that has left it.
+local function admits(map_version)
+  return gate_is_open() and tonumber(map_version) >= gate_number('map')
 end
 
 local function clock_ms()

@@ -1,6 +1,7 @@
 #!lua flags=allow-oom
--- Reads wallets. ARGV: 'load' if a missing one should get a stub, and the users.
-if not gate_is_open() then
+-- Reads wallets. ARGV: 'load' if a missing one should get a stub, the users, and the version of
+-- the caller's map.
+if not admits(ARGV[3]) then
   return false
 end
 local drained = gate_number('drained')

@@ -1,12 +1,12 @@
 #!lua
--- Charges a batch of orders. ARGV: the member, the backlog limit, an ask for each order, and
--- when the current day and month end.
+-- Charges a batch of orders. ARGV: the member, the backlog limit, an ask for each order, when
+-- the current day and month end, and the version of the member's map.
 -- An order is checked completely before its first write: a script is never rolled back.
 local ACCEPTED, KEY_USED, KEY_FREE, LOAD, BUSY = 0, 1, 2, 3, 4
 local TOO_FAST, INSUFFICIENT, BACKLOG, BARRED, OVER_CAP = 5, 6, 7, 8, 9
 local MINUTE_MS = 60000
 
-if not gate_is_open() or is_revoked(ARGV[1]) then
+if not admits(ARGV[6]) or is_revoked(ARGV[1]) then
   return false
 end
 local backlog_limit = tonumber(ARGV[2])

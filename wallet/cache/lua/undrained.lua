@@ -1,6 +1,7 @@
 #!lua flags=no-writes
 -- Undrained orders, newest first: a wallet's if one is named, else the order with the id ARGV[2].
-if not gate_is_open() or is_revoked(ARGV[1]) then
+-- ARGV[1] is the member, and ARGV[3] the version of its map.
+if not admits(ARGV[3]) or is_revoked(ARGV[1]) then
   return false
 end
 local wallet = wallet_key(1)

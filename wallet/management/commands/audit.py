@@ -4,6 +4,7 @@ from typing import Any
 from django.conf import settings
 
 from wallet.audit.findings import Coverage
+from wallet.audit.moves import check_moves
 from wallet.audit.run import audit_shard, wait_for_drain
 from wallet.management.base import OperatorCommand
 from wallet.models import DeadLetter
@@ -23,6 +24,9 @@ class Command(OperatorCommand):
 
     def handle(self, *args: Any, patience: float, **options: Any) -> None:
         differences = sum(self._audit(shard, patience) for shard in settings.SHARDS)
+        for difference in check_moves():
+            self.stdout.write(str(difference))
+            differences += 1
         self.conclude(differences)
 
     def _audit(self, shard: str, patience_s: float) -> int:

@@ -1,0 +1,30 @@
+"""Transfers as the ledger's table holds them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db.models import QuerySet
+
+from wallet.models import Entry
+from wallet.transfers import Kind, Status, Transfer
+
+# In the order of Transfer's fields.
+TRANSFER_COLUMNS = (
+    "id", "kind", "user", "currency", "amount", "account", "key", "content", "at_ms", "room",
+    "details", "answered_balance", "journaled", "voided",
+)  # fmt: skip
+ENTRY_COLUMNS = (*TRANSFER_COLUMNS, "seq", "balance", "booked_ms")
+TRANSFER_SQL = f"`{'`, `'.join(TRANSFER_COLUMNS)}`"
+SELECT_TRANSFERS = f"SELECT {TRANSFER_SQL} FROM wallet_entry"  # noqa: S608
+
+
+def from_row(row: Sequence[Any]) -> Transfer:
+    transfer = Transfer(*row[:-2])
+    transfer.kind = Kind(transfer.kind)
+    transfer.journaled = bool(row[-2])
+    transfer.status = Status.VOIDED if row[-1] else Status.CONFIRMED
+    return transfer
+
+
+def as_transfers(entries: QuerySet[Entry]) -> list[Transfer]:
+    return [from_row(row) for row in entries.values_list(*TRANSFER_COLUMNS)]
