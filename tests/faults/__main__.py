@@ -10,6 +10,9 @@ from tests.faults.arena import open_arena
 from tests.faults.catalogue import FAULTS
 from tests.faults.rounds import play_round
 
+PAUSES = {"pause_s": "Pause, s", "recovery_s": "Recovery, s"}
+WAITS = {"staying_wait_s": "Others wait, s", "moving_wait_s": "Moving users wait, s"}
+
 
 def play(plan):
     rounds = []
@@ -24,7 +27,7 @@ def play(plan):
     return rounds
 
 
-def row(name, rounds):
+def row(name, rounds, figures):
     def spread(values):
         return f"{median(values):.1f} / {max(values):.1f}"
 
@@ -32,7 +35,7 @@ def row(name, rounds):
         sum(getattr(r.verdict, n) for r in rounds) for n in ("acknowledged", "lost", "voided")
     ]
     cells = [name, len(rounds), *(f"{count:,}" for count in counts)]
-    cells += [spread([r.pause_s for r in rounds]), spread([r.recovery_s for r in rounds])]
+    cells += [spread([getattr(r, figure) for r in rounds]) for figure in figures]
     return "| " + " | ".join(map(str, cells)) + " |"
 
 
@@ -55,15 +58,18 @@ def main():
     chance.shuffle(plan)
     print(f"Seed {options.seed}", flush=True)
     with ProcessPoolExecutor(options.stacks) as stacks:
-        shares = [plan[number :: options.stacks] for number in range(options.stacks)]
+        # A stack grows only once.
+        count = len(plan) if options.topology == "growing" else options.stacks
+        shares = [plan[number::count] for number in range(count)]
         rounds = [result for share in stacks.map(play, shares) for result in share]
 
-    print("| Fault | Times | Acknowledged | Lost | Voided | Pause, s | Recovery, s |")
+    figures = WAITS if options.topology == "growing" else PAUSES
+    print(f"| Fault | Times | Acknowledged | Lost | Voided | {' | '.join(figures.values())} |")
     print("|---" * 7 + "|")
     for name in names:
         if own := [result for result in rounds if result.fault == name]:
-            print(row(name, own))
-    print(row("All", rounds))
+            print(row(name, own, figures))
+    print(row("All", rounds, figures))
     slowest_s = max(r.verdict.slowest_s for r in rounds if not FAULTS[r.fault].freezes_web)
     print(f"The slowest answer from a web process that was not frozen took {slowest_s:.2f} s.")
     failed = [result for result in rounds if result.complaints]

@@ -1,3 +1,5 @@
-from tests.faults import failovers, faults
+from tests.faults.failovers import FAILOVERS
+from tests.faults.faults import PAIRS, SINGLE
+from tests.faults.growing import GROWTH
 
-FAULTS = {fault.name: fault for fault in (*faults.SINGLE, *faults.PAIRS, *failovers.FAILOVERS)}
+FAULTS = {fault.name: fault for fault in (*SINGLE, *PAIRS, *FAILOVERS, *GROWTH)}

@@ -16,8 +16,9 @@ class Round(NamedTuple):
     complaints: list
     # The longest time in which the users of one shard got no send accepted or refused.
     pause_s: float
-    # The same for users who moved to another shard.
-    moving_pause_s: float
+    # The longest that a send took, repeats included: of users who stayed, and of those who moved.
+    staying_wait_s: float
+    moving_wait_s: float
     # From the end of the fault until all shards are cached and drained.
     recovery_s: float
 
@@ -30,7 +31,8 @@ def play_round(arena, fault, *, seconds, seed, longest_answer_s=2.0):
         fault.inflict(arena, seconds)
         ended_at = time.monotonic()
         recovery_s = arena.wait_until_normal() - ended_at
-    pauses_s = _longest_pauses_s(traffic, owners, arena.owners())
+    pause_s = _longest_pause_s(traffic, owners)
+    waits_s = _longest_waits_s(traffic, owners, arena.owners())
     traffic.repeat_some()
     arena.wait_until_at_rest()
     verdict = check(arena, traffic)
@@ -39,20 +41,30 @@ def play_round(arena, fault, *, seconds, seed, longest_answer_s=2.0):
         complaints.append(f"a request took {verdict.slowest_s:.2f} s")
     if not any(a.status == 402 for operation in traffic.operations for a in operation.answers):
         complaints.append("no wallet ran dry, so the round shows nothing about overspending")
-    return Round(fault.name, verdict, complaints, *pauses_s, recovery_s)
+    return Round(fault.name, verdict, complaints, pause_s, *waits_s, recovery_s)
 
 
-def _longest_pauses_s(traffic, owners_before, owners_after):
-    """For the users who stayed on their shard, and for those who moved."""
-    decided = defaultdict(list)
+def _decided_sends(traffic):
+    """The bucket of each, when it was first asked for, and when it was accepted or refused."""
     for send in traffic.operations:
-        if send.kind == "gift":
-            bucket = zlib.crc32(send.user.encode()) % 1024
-            decided[owners_before[bucket], owners_after[bucket]] += [
-                answer.answered_at for answer in send.answers if answer.status in (201, 402)
-            ]
+        times = [answer.answered_at for answer in send.answers if answer.status in (201, 402)]
+        if send.kind == "gift" and times:
+            yield zlib.crc32(send.user.encode()) % 1024, send.answers[0].asked_at, times
+
+
+def _longest_pause_s(traffic, owners):
+    shards = defaultdict(list)
+    for bucket, _, times in _decided_sends(traffic):
+        shards[owners[bucket]] += times
+    gaps = (
+        later - earlier for times in shards.values() for earlier, later in pairwise(sorted(times))
+    )
+    return max(gaps)
+
+
+def _longest_waits_s(traffic, owners_before, owners_after):
     longest = [0.0, 0.0]
-    for (before, after), times in decided.items():
-        gaps = (later - earlier for earlier, later in pairwise(sorted(times)))
-        longest[before != after] = max([longest[before != after], *gaps])
+    for bucket, asked_at, times in _decided_sends(traffic):
+        moved = owners_before[bucket] != owners_after[bucket]
+        longest[moved] = max(longest[moved], times[0] - asked_at)
     return longest

@@ -12,7 +12,7 @@ from tests.wallet.helpers import SHARD, book, booked, fund, sql, transfer
 from wallet.books import ledger
 from wallet.books.shards import FROZEN_CLIENT_S, assign_buckets, locked, read_state, shard_of_user
 from wallet.models import Account, Entry, ShardState, Wallet
-from wallet.refusals import Code
+from wallet.refusals import Code, Moving
 from wallet.transfers import BUCKETS, MAX_CREDITED, Kind, Status, bucket_in, bucket_of
 
 
@@ -141,7 +141,12 @@ def test_buckets_and_ids_never_change():
 
 def test_a_shard_refuses_a_user_of_another(user):
     with pytest.raises(ledger.WrongShard), locked("shard1") as state:
-        ledger.apply(state, [transfer(user, 1, Kind.GRANT)])
+        ledger.apply(state, [transfer(user, 1, journaled=True)])
+    with locked("shard1") as state:
+        [outcome] = ledger.apply(state, [transfer(user, 1, Kind.GRANT)])
+
+    assert isinstance(outcome, Moving)
+    assert not Entry.objects.using("shard1").exists()
 
 
 def test_an_empty_database_never_takes_over_the_buckets_of_a_lost_shard(user):

@@ -24,7 +24,7 @@ _ENTRIES = "wallet_entry FORCE INDEX (PRIMARY)"
 _SELECT = f"SELECT {TRANSFER_SQL}, seq, balance, booked_ms FROM {_ENTRIES}"  # noqa: S608
 _BETWEEN = "WHERE seq > %s AND seq <= %s"
 _IN_BUCKETS = f"{_SELECT} {_BETWEEN} AND CRC32(`user`) MOD {BUCKETS} IN %s ORDER BY seq"
-_EDGE = f"SELECT seq FROM {_ENTRIES} {_BETWEEN} ORDER BY seq LIMIT {CHUNK - 1}, 1"  # noqa: S608
+_EDGE = f"SELECT seq FROM {_ENTRIES} {_BETWEEN} ORDER BY seq LIMIT %s, 1"  # noqa: S608
 _MAY_STAY = (*ORDER_KINDS, Kind.REFUND)
 
 
@@ -57,7 +57,7 @@ def entries_between(move: Move, seq: int, last_seq: int) -> Sequence[Any]:
 
 def copy_next_entries(move: Move, arrival: Arrival, last_seq: int) -> list[str]:
     """Take `arrival` a chunk towards that entry. Returns the user of each entry on the way."""
-    edge = bulk.select(move.source, _EDGE, arrival.copied_to, last_seq)
+    edge = bulk.select(move.source, _EDGE, arrival.copied_to, last_seq, CHUNK - 1)
     upper = edge[0][0] if edge else last_seq
     rows = entries_between(move, arrival.copied_to, upper)
     copies = [
