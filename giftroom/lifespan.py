@@ -8,6 +8,7 @@ from giftroom.api.handler import Receive, Send
 from gifts import room_log
 from gifts.directory import directory
 from ops.load.pulse import report_pulse
+from playback import background
 from playback.hub import hub
 from wallet.online.deadline import enforce_deadlines
 from wallet.online.link import connected
@@ -21,6 +22,8 @@ async def lifespan(receive: Receive, send: Send) -> None:
         _tune_interpreter()
         await send({"type": "lifespan.startup.complete"})
         await receive()
+        # uvicorn does not wait for sends over a socket. One cut short might be charged, unplayed.
+        await background.finish(patience_s=2)
         await room_log.writer.finish(patience_s=2)
     for loop in loops:
         loop.cancel()

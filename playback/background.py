@@ -12,6 +12,11 @@ def in_background(work: Awaitable[None]) -> None:
     task.add_done_callback(_finished)
 
 
+async def finish(patience_s: float) -> None:
+    if _tasks:
+        await asyncio.wait(_tasks, timeout=patience_s)
+
+
 def _finished(task: asyncio.Future[None]) -> None:
     _tasks.discard(task)
     # uvicorn raises these for a write to a viewer who has gone.
