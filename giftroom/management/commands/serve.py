@@ -1,9 +1,12 @@
+import resource
 import socket
 from argparse import ArgumentParser
+from contextlib import suppress
 from typing import Any
 
 import uvicorn
 from django.core.management import BaseCommand
+from websockets import http11
 
 from giftroom.api.wire import HttpProtocol, SocketProtocol
 from gifts.tokens import MAX_TOKEN_LENGTH
@@ -21,6 +24,9 @@ class Command(BaseCommand):
         parser.add_argument("--fd", type=int, help="serve on this inherited socket instead")
 
     def handle(self, *args: Any, host: str, port: int, fd: int | None, **options: Any) -> None:
+        _allow_every_file()
+        # A handshake's header must have room for the longest token too.
+        http11.MAX_LINE_LENGTH = MAX_SOCKET_MESSAGE_BYTES
         config = uvicorn.Config(
             "giftroom.asgi:application",
             host=host,
@@ -41,3 +47,10 @@ class Command(BaseCommand):
             log_level="warning",
         )
         uvicorn.Server(config).run(None if fd is None else [socket.socket(fileno=fd)])
+
+
+def _allow_every_file() -> None:
+    """Each viewer takes one, and containers and systemd start with a soft limit of 1,024."""
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):  # macOS reports no hard limit, and refuses that
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
