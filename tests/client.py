@@ -87,10 +87,10 @@ class Caller:
 
 
 class Platform(Caller):
-    def __init__(self, stack):
+    def __init__(self, stack, **options):
         self.stack = stack
-        limits = httpx.Limits(max_connections=None)
-        http = httpx.Client(base_url=f"{stack['url']}/api/v1", limits=limits, trust_env=False)
+        options |= {"limits": httpx.Limits(max_connections=None), "trust_env": False}
+        http = httpx.Client(base_url=f"{stack['url']}/api/v1", **options)
         super().__init__(http, stack["api_key"])
 
     def __enter__(self):
@@ -163,7 +163,10 @@ class Viewer(Caller):
         return self.get(f"orders/{order_id}").raise_for_status().json()["status"]
 
     def socket_url(self, room):
-        return f"ws://{self.http.base_url.netloc.decode()}/ws/v1/rooms/{room}"
+        server = self.http.base_url
+        return (
+            f"{server.scheme.replace('http', 'ws')}://{server.netloc.decode()}/ws/v1/rooms/{room}"
+        )
 
     def watch(self, room, cursor=None, **options):
         resume = f"?epoch={cursor['epoch']}&offset={cursor['offset']}" if cursor else ""

@@ -45,11 +45,10 @@ def new_account(stack, name):
 class Staff:
     """One of the demo's accounts, or else a new superuser who sets up a second factor."""
 
-    def __init__(self, stack, name="demo-admin"):
+    def __init__(self, stack, name="demo-admin", url=None, **options):
         self.name = name
-        self.http = httpx.Client(
-            base_url=f"{stack.url}/admin/", trust_env=False, timeout=30, follow_redirects=True
-        )
+        options |= {"trust_env": False, "timeout": 30, "follow_redirects": True}
+        self.http = httpx.Client(base_url=f"{url or stack.url}/admin/", **options)
         if not stack.demo:
             new_account(stack, name)
         password = stack.identity.demo_password if stack.demo else PASSWORD

@@ -59,7 +59,7 @@ export class Api {
         response = await attempt();
       }
       if (response.ok) return await response.json();
-      // A gateway's errors are not problem documents.
+      // A load balancer's errors may not be problem documents.
       const { code = "unavailable" } = await response.json().catch(() => ({}));
       const retryAfterMs = 1000 * (Number(response.headers.get("Retry-After")) || 0);
       throw new ApiError(code, response.status, retryAfterMs);

@@ -1,0 +1,1 @@
+"""The files under deploy/, run for real."""

@@ -1,0 +1,59 @@
+import re
+import shutil
+from contextlib import ExitStack
+
+import pytest
+
+from giftroom.stack.local import LocalStack
+from tests.client import Platform
+from tests.deploy.gateway import in_front_of
+from tests.deploy.nodes import Node
+from tests.staff import Staff
+
+
+@pytest.fixture(scope="package")
+def stack(tmp_path_factory):
+    """Its own web process is not behind the gateway, and gets no requests."""
+    folder = tmp_path_factory.mktemp("behind-gateway")
+    stack = LocalStack(folder, port=0, workers=1, demo=True)
+    try:
+        stack.start_servers()
+        stack.start_applications({"GIFTROOM_HTTPS": "true"})
+        yield stack
+        audit = stack.run("audit")
+        assert audit.returncode == 0, audit.stdout + audit.stderr
+    finally:
+        stack.stop()
+        shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="package")
+def nodes(stack, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("nodes")
+    nodes = [Node(stack, folder), Node(stack, folder)]
+    with ExitStack() as cleanup:
+        for node in nodes:
+            node.start()
+            cleanup.callback(node.stop)
+        for node in nodes:
+            node.wait_until_ready()
+        yield nodes
+    for node in nodes:
+        assert not re.search("Traceback|eyJ|gr[ko]_", log := node.log.read_text()), log
+
+
+@pytest.fixture(scope="package")
+def gateway(nodes):
+    with in_front_of(*(node.port for node in nodes)) as gateway:
+        yield gateway
+
+
+@pytest.fixture(scope="package")
+def platform(stack, gateway):
+    with Platform(stack.description() | {"url": gateway.url}, verify=gateway.tls) as platform:
+        yield platform
+
+
+@pytest.fixture(scope="package")
+def staff(stack, gateway):
+    return Staff(stack, url=gateway.url, verify=gateway.tls, headers={"Origin": gateway.url})
