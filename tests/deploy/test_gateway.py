@@ -59,6 +59,10 @@ def test_plain_http_is_only_redirected(gateway):
     assert response.headers["Location"] == "https://127.0.0.1/api/v1/gifts?a=1"
 
 
+def test_a_missing_slash_is_added_without_naming_the_gateways_port(platform, gateway):
+    assert platform.get(f"{gateway.url}/admin").headers["Location"] == "/admin/"
+
+
 def test_tls_offers_http2_and_only_authenticated_ciphers(gateway):
     def negotiate(ciphers):
         tls = ssl.create_default_context(cafile=gateway.folder / "tls.crt")

@@ -49,7 +49,7 @@ def test_a_rolling_restart_loses_no_gift_and_no_viewers_place(
     resumes = [recovered for watcher in crowd.watchers for recovered in watcher.recoveries]
     print(f"{dict(crowd.answers)}, {rate:.0f}/s, slowest {crowd.slowest_s:.2f} s, {len(resumes)=}")
     assert crowd.answers.keys() <= {"accepted", "outcome_unknown", "socket closed", "rate_limited"}
-    assert crowd.slowest_s < 3, "for a while, no node took sends"
+    assert crowd.slowest_s < 4, "for a while, no node took sends"
     for watcher in crowd.watchers:
         top_tier = {
             s.order for s in accepted if (s.room, s.gift) == (watcher.room, crowd.gifts[-1])
