@@ -29,9 +29,9 @@ def show(*cells):
 
 
 @contextmanager
-def running_rig(*, users, rooms, workers, demo=False):
+def running_rig(*, users, rooms, workers, demo=False, **shape):
     with tempfile.TemporaryDirectory(prefix="giftroom-benchmark-") as folder:
-        stack = LocalStack(Path(folder), port=0, workers=workers, demo=demo)
+        stack = LocalStack(Path(folder), port=0, workers=workers, demo=demo, **shape)
         try:
             stack.start_servers()
             stack.start_applications({"GIFTROOM_WEBHOOK_NETWORKS": "127.0.0.1/32"})
@@ -53,7 +53,7 @@ class Rig:
             jwt.encode({"sub": user, "name": f"Viewer {n}", "exp": expires}, key)
             for n, user in enumerate(self.users)
         ]
-        self.redis = redis.Redis.from_url(identity.redis_url("wallet-redis"))
+        self.redis = redis.Redis.from_url(stack.description()["wallet_redis_url"])
         self.bus = redis.Redis.from_url(identity.redis_url("bus-redis"))
         headers = {"Authorization": f"Bearer {identity.api_key}"}
         with httpx.Client(base_url=f"{stack.url}/api/v1", headers=headers) as api:
@@ -83,13 +83,13 @@ class Rig:
     def wallet_reads(self):
         return (request("GET", "/api/v1/wallet", token) for token in self.tokens)
 
-    def sends(self):
+    def sends(self, tokens=None):
         """Endless, each from a user chosen at random and under a new key."""
         choose, bits = self.random.choice, self.random.getrandbits
         while True:
             body = f'{{"gift":"{choose(GIFT_MIX)}","quantity":1,"combo_id":"c1"}}'
             path = f"/api/v1/rooms/{choose(self.rooms)}/gifts"
-            yield request("POST", path, choose(self.tokens), body, f"{bits(128):032x}")
+            yield request("POST", path, choose(tokens or self.tokens), body, f"{bits(128):032x}")
 
     def run_through(self, requests):
         tally = run_load(self.stack.port, requests, connections=256, seconds=900)
@@ -98,8 +98,8 @@ class Rig:
 
     def confirmed(self):
         """Entries committed in MySQL: the ledger's numbers have no holes."""
-        last = "(SELECT COALESCE(MAX(seq), 0) FROM giftroom_shard{}.wallet_entry)"
-        return int(self.query(f"SELECT {last.format(0)} + {last.format(1)}")[0][0])
+        last = "(SELECT last_seq FROM {}.wallet_shardstate)".format
+        return int(self.query(f"SELECT {'+'.join(map(last, self.identity.databases[1:]))}")[0][0])
 
     def rows_scanned(self):
         return int(self.query("SHOW GLOBAL STATUS LIKE 'Handler_read_rnd_next'")[0][1])
@@ -127,7 +127,7 @@ class Rig:
             stat = Path(f"/proc/{pid}/stat")
             if stat.exists():
                 ticks = stat.read_text().rpartition(")")[2].split()[11:13]
-                seconds[name.rstrip("0123456789")] += sum(map(int, ticks)) / os.sysconf(
+                seconds[name.rstrip("-0123456789")] += sum(map(int, ticks)) / os.sysconf(
                     "SC_CLK_TCK"
                 )
         return seconds

@@ -6,6 +6,8 @@ import time
 from django.conf import settings
 
 QUIET_AFTER_S = 10
+# A process that was frozen may have missed a stir, so no work rests for longer.
+LONGEST_REST_S = 60
 
 _stirred_at: dict[str, float] = {}
 _signs: dict[str, object] = {}

@@ -20,7 +20,6 @@ logger = logging.getLogger(__name__)
 CHECK_EVERY_S = 3
 # For all of a worker's quiet shards together, so that many cost no more than a few.
 LOOKS_PER_S = 32
-LONGEST_REST_S = 60
 
 # Tasks, each with the seconds between its runs.
 Schedule = Sequence[tuple[Any, float]]
@@ -70,4 +69,4 @@ class WorkerClock(bootsteps.StartStopStep):
             activity.wait_while_quiet(shard, len(settings.WORKER_SHARDS) / LOOKS_PER_S)
         else:
             connections.close_all()
-            activity.wait_while_quiet(shard, LONGEST_REST_S)
+            activity.wait_while_quiet(shard, activity.LONGEST_REST_S)

@@ -270,6 +270,7 @@ class Arrival(models.Model):
     orders_from_ms = models.BigIntegerField()  # older orders stay behind
     copied_to = models.BigIntegerField()  # in the source's ledger
     ticks = models.JSONField(default=dict)  # by bucket: of its last copy
+    mover = ascii_field(16)  # the one process that may copy
     is_complete = models.BooleanField(default=False)
 
     def __str__(self) -> str:

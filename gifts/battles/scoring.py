@@ -25,9 +25,9 @@ def score_battles() -> None:
     if not is_any_unfinished() and not blocking_bus().exists(SHOWN):
         return
     recent = Q(result_seq=None) | Q(finished_ms__gt=now_ms() - RESULT_SHOWN_MS)
-    complete = Count(
-        "tallies__shard", filter=Q(tallies__is_complete=True, tallies__ends_ms=F("ends_ms"))
-    )
+    # A worker that has been restarted may know a shard more than this one.
+    known = Q(tallies__shard__in=settings.SHARDS, tallies__ends_ms=F("ends_ms"))
+    complete = Count("tallies__shard", filter=known & Q(tallies__is_complete=True))
     battles = list(
         with_scores(Battle.objects.filter(recent)).annotate(complete=complete).order_by("starts_ms")
     )

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -71,11 +72,11 @@ class Courier:
 
     async def _follow(self, source: str) -> None:
         log = OutageLog(logger, f"{source}: the webhook {self.webhook.id}")
-        mark = None
+        mark, due_s = None, 0.0
         while True:
             has_more = False
-            if log.failure or not self._is_at_rest(source, mark):
-                mark = self.marks.get(source)
+            if log.failure or time.monotonic() >= due_s or not self._is_at_rest(source, mark):
+                mark, due_s = self.marks.get(source), time.monotonic() + activity.LONGEST_REST_S
                 with log:
                     has_more = await self.step(source)
             if not has_more:

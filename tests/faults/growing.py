@@ -104,7 +104,8 @@ def with_a_stale_web_process(arena, seconds):
 
 
 def in_direct_mode(arena, seconds):
-    assert arena.stack.run("shards", "direct").returncode == 0
+    for shard in ("shard0", "shard2"):
+        assert arena.stack.run("shards", "direct", "--shard", shard).returncode == 0
     with rebalancing(arena):
         pass
     assert arena.stack.run("shards", "auto").returncode == 0

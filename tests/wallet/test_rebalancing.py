@@ -30,7 +30,7 @@ from tests.wallet.helpers import (
 )
 from wallet import days
 from wallet.audit.moves import check_moves
-from wallet.books import feed, lines
+from wallet.books import direct, feed, lines
 from wallet.books.direct import Spend
 from wallet.books.shards import read_state
 from wallet.days import Period
@@ -41,6 +41,7 @@ from wallet.outages import Fenced
 from wallet.rebalancing import copying, handover, moving
 from wallet.rebalancing.plan import CannotMove, even_out, remaining_moves
 from wallet.recovery import outbox
+from wallet.recovery.steward import Steward
 from wallet.refusals import Moving, Refusal
 from wallet.transfers import (
     BUCKETS,
@@ -52,6 +53,7 @@ from wallet.transfers import (
     new_id,
     now_ms,
     opening_balance,
+    refund_of,
 )
 
 DAY_MS = 24 * HOUR_MS
@@ -106,7 +108,7 @@ def begin_and_pause():
 @pytest.mark.parametrize("mode", [Mode.CACHED, Mode.DIRECT])
 def test_a_user_notices_nothing(web, user, mode):
     if mode == Mode.DIRECT:
-        call_command("shards", "direct")
+        call_command("shards", "direct", "--shard", "shard0")
         web(mode_becomes(mode))
     payment = name(moves=True)
     topup = web(top_up(user, 100, payment)).transfer
@@ -207,6 +209,36 @@ def test_a_retired_shard_keeps_the_old_orders_and_gets_no_bucket_again(monkeypat
     with pytest.raises(CannotMove, match="Add one first"):
         remaining_moves(["shard1"])
     assert_books_hold()
+
+
+def test_an_order_that_stayed_behind_cannot_be_refunded_again(monkeypatch, user):
+    book_in_the_past(monkeypatch, 90, user, 100, Kind.GRANT)
+    refund = refund_of(book_in_the_past(monkeypatch, 60, user, 7, Kind.GIFT))
+    book(refund)
+    rebalance("--order-days", "40")
+
+    assert outbox.book_credits("shard1", [refund])[0].code == "not_found"
+
+
+def test_a_command_that_was_overtaken_writes_nothing_more(web, user):
+    fund(user, 10)
+    move, arrival, _ = begin_and_pause()
+    rebalance()
+    web(send(user, 4))
+    drain("shard1")
+
+    with pytest.raises(CannotMove):
+        copying.copy_rows(move, arrival, copying.WALLETS, [user])
+    with pytest.raises(CannotMove):
+        handover.pause(move)
+    assert Wallet.objects.using("shard1").get().spent == 4
+
+
+def test_a_source_that_is_owed_a_journal_still_says_that_a_user_has_moved(user):
+    rebalance()
+    ShardState.objects.using("shard0").update(mode=Mode.DIRECT, journal_owed=True)
+
+    assert isinstance(direct.spend("shard0", [Spend(transfer(user, 1))])[0], Moving)
 
 
 def test_changes_during_the_copy_arrive_too(monkeypatch, web, user):
@@ -351,6 +383,11 @@ def test_the_audit_finds_a_wrong_opening_and_a_bucket_with_two_owners(user):
 def test_nothing_moves_to_a_shard_that_a_process_does_not_know(shards):
     Member.objects.using("shard0").create(id="old", shards_known=1)
     with pytest.raises(CommandError, match="web process does not know shard1"):
+        rebalance()
+    call_command("shards", "direct")
+    for shard in ("shard0", "shard1"):
+        Steward(shard).step()
+    with pytest.raises(CommandError, match="Every shard is in direct mode"):
         rebalance()
     TurnoverMark.objects.filter(shard="shard1").delete()
     with pytest.raises(CommandError, match="No worker tends shard1"):

@@ -37,7 +37,7 @@ def spend(shard: str, spends: Sequence[Spend]) -> list[Outcome]:
         state.save(update_fields=["direct_second", "direct_sends"])
     if state.journal_owed:
         # The journal that is out of reach may hold an order under the same key.
-        return [refusals.outcome_unknown() if isinstance(o, Refusal) else o for o in outcomes]
+        return [refusals.outcome_unknown() if type(o) is Refusal else o for o in outcomes]
     return outcomes
 
 

@@ -84,6 +84,7 @@ class _Batch:
         self.spent_in_cache = spent_in_cache
         self.booked_ms = max(now_ms(), state.last_booked_ms)
         self.used_keys = UsedKeys(state.name, transfers)
+        self.known_orders = _booked_among(state.name, _refunded_ids(transfers))
         self.wallets = {(row.user, row.currency): row for row in read_rows(state.name, users)}
         self.changed_wallets: dict[tuple[str, str], WalletRow] = {}
         self.account_changes: Counter[tuple[str, str]] = Counter()
@@ -115,6 +116,9 @@ class _Batch:
             return Moving()
         if earlier := self.used_keys.before(transfer):
             return repeat_of(earlier, transfer)
+        # An old order may have stayed on an earlier shard, and with it the proof of its refund.
+        if transfer.kind is Kind.REFUND and transfer.id[:-1] not in self.known_orders:
+            return Refusal(Code.NOT_FOUND, "There is no such order.")
         wallet = self._wallet_of(transfer)
         if refusal := (limits and limits.refusal_for(transfer)) or _refusal_by(wallet, transfer):
             return refusal
@@ -179,7 +183,17 @@ class _Batch:
         fields = astuple(transfer)[:-1]
         self.entries.append((*fields, voided, seq, wallet.booked_balance, self.booked_ms))
         self.used_keys.add(transfer)
+        self.known_orders.add(transfer.id)
         return Receipt(transfer)
+
+
+def _refunded_ids(transfers: Sequence[Transfer]) -> tuple[str, ...]:
+    return tuple(transfer.id[:-1] for transfer in transfers if transfer.kind is Kind.REFUND)
+
+
+def _booked_among(shard: str, ids: tuple[str, ...]) -> set[str]:
+    rows = bulk.select(shard, "SELECT id FROM wallet_entry WHERE id IN %s", ids) if ids else ()
+    return {own_id for (own_id,) in rows}
 
 
 def add_to_accounts(shard: str, changes: Mapping[tuple[str, str], int]) -> None:

@@ -5,9 +5,10 @@ The target does not serve these buckets yet, so any step may be repeated.
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from django.db.models import Model
+from django.db.models import Model, QuerySet
 
 from wallet.books import bulk, carried
 from wallet.books.ledger import add_to_accounts
@@ -65,10 +66,8 @@ def copy_next_entries(move: Move, arrival: Arrival, last_seq: int) -> list[str]:
         for row in rows
         if row[1] not in _MAY_STAY or time_in(row[0]) >= arrival.orders_from_ms
     ]
-    unmoved = Arrival.objects.using(move.target).filter(pk=arrival.pk, copied_to=arrival.copied_to)
-    with locked(move.target):
-        if not unmoved.update(copied_to=upper, ticks=arrival.ticks):
-            raise CannotMove("Another process is moving these buckets.")
+    with _writing_to(move, arrival) as own:
+        own.update(copied_to=upper, ticks=arrival.ticks)
         if copies:
             bulk.insert(move.target, "wallet_entry", ENTRY_COLUMNS, copies)
             seqs = tuple(copy[-3] for copy in copies)
@@ -78,6 +77,16 @@ def copy_next_entries(move: Move, arrival: Arrival, last_seq: int) -> list[str]:
     return [row[2] for row in rows]
 
 
+@contextmanager
+def _writing_to(move: Move, arrival: Arrival) -> Iterator[QuerySet[Arrival]]:
+    """The target's lock, unless another process has taken the move over."""
+    own = Arrival.objects.using(move.target).filter(pk=arrival.pk)
+    with locked(move.target):
+        if not own.filter(mover=arrival.mover, is_complete=False).exists():
+            raise CannotMove("Another process is moving these buckets.")
+        yield own
+
+
 def _copy_of(row: Sequence[Any], ticks: dict[str, int]) -> tuple[Any, ...]:
     *transfer, _, balance, booked_ms = row
     bucket = bucket_of(row[2])
@@ -85,13 +94,13 @@ def _copy_of(row: Sequence[Any], ticks: dict[str, int]) -> tuple[Any, ...]:
     return (*transfer, carried.seq_at(tick, bucket), balance, -abs(booked_ms))
 
 
-def copy_rows(move: Move, table: Table, keys: Collection[str]) -> int:
+def copy_rows(move: Move, arrival: Arrival, table: Table, keys: Collection[str]) -> int:
     """As they are now. Returns how many there were."""
     buckets = set(move.buckets)
     keys = {key for key in keys if bucket_of(key) in buckets}
     rows = table.rows(move.source, keys)
     if rows:
-        with locked(move.target):
+        with _writing_to(move, arrival):
             if table is WALLETS:
                 _clear(move.target, keys, rows)
                 _store(move, OPENINGS, keys, rows)
@@ -99,11 +108,11 @@ def copy_rows(move: Move, table: Table, keys: Collection[str]) -> int:
     return len(rows)
 
 
-def copy_amendments(move: Move) -> int:
+def copy_amendments(move: Move, arrival: Arrival) -> int:
     amendments = Amendment.objects.using(move.source)
     names = dict(amendments.order_by("pk").values_list("pk", "name")[:CHUNK])
     for table in (RESTRICTIONS, CLAIMS):
-        copy_rows(move, table, names.values())
+        copy_rows(move, arrival, table, names.values())
     amendments.filter(pk__in=names).delete()
     return len(names)
 

@@ -5,6 +5,7 @@ never two.
 """
 
 import logging
+import secrets
 
 from wallet.books import carried
 from wallet.books.shards import locked, read_state
@@ -25,19 +26,25 @@ def begin(move: Move, orders_from_ms: int) -> Arrival:
             state.save()
         if (sorted(state.leaving), state.leaving_for) != (move.buckets, move.target):
             raise CannotMove("Another process is moving these buckets.")
-    with locked(move.target):
+    with locked(move.target) as state:
+        if not set(state.buckets).isdisjoint(move.buckets):
+            raise CannotMove("Another process has moved these buckets.")
         start = {"orders_from_ms": orders_from_ms, "copied_to": carried.BEFORE_ALL}
         arrival, _ = Arrival.objects.using(move.target).get_or_create(
             source=move.source, is_complete=False, defaults={"buckets": move.buckets, **start}
         )
-    if arrival.buckets != move.buckets:
-        raise CannotMove(f"{move.target} has part of another move from {move.source}.")
+        if arrival.buckets != move.buckets:
+            raise CannotMove(f"{move.target} has part of another move from {move.source}.")
+        arrival.mover = secrets.token_hex(8)
+        arrival.save()
     return arrival
 
 
 def pause(move: Move) -> int:
     """Stop serving the leaving buckets. Returns the version of the map that says so."""
     with locked(move.source) as state:
+        if sorted(state.leaving) != move.buckets or state.has_handed_over:
+            raise CannotMove("Another process has moved these buckets.")
         return _set_pause(state, now_ms() + LONGEST_PAUSE_MS)
 
 

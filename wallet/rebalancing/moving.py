@@ -37,6 +37,7 @@ def carry_out(move: Move, orders_from_ms: int, progress: Progress) -> float:
     arrival = handover.begin(move, orders_from_ms)
     _copy_everything(move, arrival, progress)
     for _ in range(ATTEMPTS):
+        _expect_known(move)
         _close_in(move, arrival, progress)
         paused_at = time.monotonic()
         if not handover.has_dead_letters(move) and _try_handover(move, arrival):
@@ -48,6 +49,8 @@ def carry_out(move: Move, orders_from_ms: int, progress: Progress) -> float:
 
 
 def _expect_known(move: Move) -> None:
+    if all(read_state(shard).mode != Mode.CACHED for shard in settings.SHARDS):
+        raise CannotMove("Every shard is in direct mode, in which no web process can be checked.")
     unaware = Member.objects.filter(shards_known__lte=settings.SHARDS.index(move.target))
     if any(unaware.using(shard).exists() for shard in settings.SHARDS):
         raise CannotMove(
@@ -65,7 +68,7 @@ def _copy_everything(move: Move, arrival: Arrival, progress: Progress) -> None:
     for table in (WALLETS, RESTRICTIONS, CLAIMS):
         count = 0
         for keys in table.keys(move.source):
-            count += copying.copy_rows(move, table, keys)
+            count += copying.copy_rows(move, arrival, table, keys)
             progress(f"{move}: copied {count:,} {table.model._meta.verbose_name_plural}")
 
 
@@ -74,9 +77,9 @@ def _catch_up(move: Move, arrival: Arrival) -> int:
     last_seq, changes = read_state(move.source).last_seq, 0
     while arrival.copied_to < last_seq:
         users = copying.copy_next_entries(move, arrival, last_seq)
-        copying.copy_rows(move, WALLETS, users)
+        copying.copy_rows(move, arrival, WALLETS, users)
         changes += len(users)
-    while (amendments := copying.copy_amendments(move)) == CHUNK:
+    while (amendments := copying.copy_amendments(move, arrival)) == CHUNK:
         changes += amendments
     return changes + amendments
 
