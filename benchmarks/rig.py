@@ -91,8 +91,8 @@ class Rig:
             path = f"/api/v1/rooms/{choose(self.rooms)}/gifts"
             yield request("POST", path, choose(tokens or self.tokens), body, f"{bits(128):032x}")
 
-    def run_through(self, requests):
-        tally = run_load(self.stack.port, requests, connections=256, seconds=900)
+    def run_through(self, requests, connections=256):
+        tally = run_load(self.stack.port, requests, connections=connections, seconds=900)
         assert not tally.errors, tally.statuses
         return tally
 

@@ -29,9 +29,9 @@ def header(*columns):
     show(*["---"] * len(columns))
 
 
-def fund(rig):
-    rig.run_through(rig.top_ups())
-    rig.run_through(rig.wallet_reads())
+def fund(rig, connections=256):
+    rig.run_through(rig.top_ups(), connections)
+    rig.run_through(rig.wallet_reads(), connections)
 
 
 def latencies(tally):
@@ -77,7 +77,7 @@ def many_shards(options):
     )
     for shards in options.shards:
         with running_rig(users=options.users // 10, rooms=100, workers=2, shards=shards) as rig:
-            fund(rig)
+            fund(rig, connections=8)
             time.sleep(SETTLE_S)
             _, *costs = costs_of(rig, lambda: time.sleep(60))
             show(str(shards), "0", *costs, *[""] * 4)

@@ -22,10 +22,11 @@ from wallet.clock import WorkerClock
 
 class Clock(WorkerClock):
     shard_watch = wallet.tasks.WATCH
+    # Each costs connections, so they divide only by the server that may hold them up.
     shard_schedules = (
-        *wallet.tasks.SCHEDULES,
-        *gifts.tasks.SHARD_SCHEDULES,
-        *ops.tasks.SHARD_SCHEDULES,
+        wallet.tasks.DRAIN,
+        gifts.tasks.ON_THE_BUS,
+        (*gifts.tasks.IN_CONTROL, *ops.tasks.IN_CONTROL),
     )
     system_schedules = (*gifts.tasks.SYSTEM_SCHEDULES, *ops.tasks.SYSTEM_SCHEDULES)
 

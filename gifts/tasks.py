@@ -54,10 +54,8 @@ def delete_retired_leaderboards() -> None:
     keys.delete_retired()
 
 
-SHARD_SCHEDULES: list[Schedule] = [
-    [(relay_feed, 1 / 3), (count_leaderboards, 0.8)],
-    [(tally_battles, 0.5)],
-]
+ON_THE_BUS: Schedule = [(relay_feed, 1 / 3), (count_leaderboards, 0.8)]
+IN_CONTROL: Schedule = [(tally_battles, 0.5)]
 SYSTEM_SCHEDULES: list[Schedule] = [
     [(score_battles, 0.5), (notice_lost_leaderboards, 0.8)],
     [(deliver_webhooks, 1)],

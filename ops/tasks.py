@@ -67,9 +67,7 @@ def add_up_turnover(shard: str) -> bool:
     return turnover.add_up(shard)
 
 
-SHARD_SCHEDULES: list[Schedule] = [
-    [(book_corrections, 0.5), (follow_level, 2), (add_up_turnover, 2)]
-]
+IN_CONTROL: Schedule = [(book_corrections, 0.5), (follow_level, 2), (add_up_turnover, 2)]
 SYSTEM_SCHEDULES: list[Schedule] = [
     [(control_level, 2)],
     [(notice_corrections, 0.5), (notice_level, 2)],

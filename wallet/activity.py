@@ -32,9 +32,13 @@ def stir_all() -> None:
     stir(*settings.WORKER_SHARDS)
 
 
+def stirred_at(shard: str) -> float:
+    return _stirred_at.get(shard, 0)
+
+
 def is_quiet(shard: str) -> bool:
     """False of a shard that nobody here watches."""
-    return shard in _signs and time.monotonic() - _stirred_at.get(shard, 0) > QUIET_AFTER_S
+    return shard in _signs and time.monotonic() - stirred_at(shard) > QUIET_AFTER_S
 
 
 def wait_while_quiet(shard: str, most_s: float) -> None:

@@ -19,7 +19,10 @@ logger = logging.getLogger(__name__)
 # than most tasks do.
 CHECK_EVERY_S = 3
 # For all of a worker's quiet shards together, so that many cost no more than a few.
-LOOKS_PER_S = 32
+LOOKS_PER_S = 16
+# With more busy shards than this, each is visited less often and gets larger batches.
+SHARDS_AT_FULL_PACE = 8
+MOST_SLOWED = 8
 
 # Tasks, each with the seconds between its runs.
 Schedule = Sequence[tuple[Any, float]]
@@ -47,12 +50,13 @@ class WorkerClock(bootsteps.StartStopStep):
         self.stopping.set()
 
     def _run(self, schedule: Schedule, *shard: str) -> None:
-        due, check_at = [0.0] * len(schedule), 0.0
+        due, ran_at, check_at = [0.0] * len(schedule), [0.0] * len(schedule), 0.0
         logs = [OutageLog(logger, ": ".join((*shard, task.name))) for task, _ in schedule]
         while not self.stopping.wait(max(0, min(due) - time.monotonic())):
             turn = due.index(min(due))
             task, every_s = schedule[turn]
-            due[turn] = time.monotonic() + every_s
+            ran_at[turn] = time.monotonic()
+            due[turn] = ran_at[turn] + every_s * (_slowdown() if shard else 1)
             with logs[turn]:
                 if logs[turn].failure or time.monotonic() >= check_at:
                     check_at = time.monotonic() + CHECK_EVERY_S
@@ -62,11 +66,16 @@ class WorkerClock(bootsteps.StartStopStep):
             if logs[turn].failure:
                 activity.stir(*shard)
             elif shard and min(due) > time.monotonic() and activity.is_quiet(*shard):
-                self._rest(schedule, *shard)
+                self._rest(schedule, *shard, done_up_to=min(ran_at))
 
-    def _rest(self, schedule: Schedule, shard: str) -> None:
+    def _rest(self, schedule: Schedule, shard: str, *, done_up_to: float) -> None:
         if schedule is self.shard_watch:
             activity.wait_while_quiet(shard, len(settings.WORKER_SHARDS) / LOOKS_PER_S)
-        else:
+        elif done_up_to > activity.stirred_at(shard):
             connections.close_all()
             activity.wait_while_quiet(shard, activity.LONGEST_REST_S)
+
+
+def _slowdown() -> float:
+    busy = sum(not activity.is_quiet(shard) for shard in settings.WORKER_SHARDS)
+    return min(max(busy / SHARDS_AT_FULL_PACE, 1), MOST_SLOWED)

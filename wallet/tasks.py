@@ -58,4 +58,4 @@ WATCH: Schedule = [
     (retry_dead_letters, 0.5),
     (expire_wallets, 10),
 ]
-SCHEDULES: list[Schedule] = [[(drain_journal, 1 / 3)]]
+DRAIN: Schedule = [(drain_journal, 1 / 3)]

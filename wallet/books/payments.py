@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from wallet.books import bulk
 from wallet.books.shards import locked, note_amendments
-from wallet.models import PaymentClaim
 from wallet.refusals import Moving
 from wallet.transfers import Transfer, bucket_of, decode_record, encode_record
 
@@ -18,12 +18,13 @@ def claim(shard: str, wanted: Sequence[tuple[str, Transfer]]) -> list[Transfer |
         for payment_id, topup in own:
             if payment_id not in claimed:
                 claimed[payment_id] = topup
-                new.append(PaymentClaim(payment_id=payment_id, record=encode_record(topup)))
-        PaymentClaim.objects.using(shard).bulk_create(new)
-        note_amendments(state, [each.payment_id for each in new])
+                new.append((payment_id, encode_record(topup).decode()))
+        bulk.insert(shard, "wallet_paymentclaim", ("payment_id", "record"), new)
+        note_amendments(state, [payment_id for payment_id, _ in new])
     return [claimed.get(payment_id) or Moving() for payment_id, _ in wanted]
 
 
 def claims_on(shard: str, payment_ids: Sequence[str]) -> dict[str, Transfer]:
-    claims = PaymentClaim.objects.using(shard).filter(payment_id__in=payment_ids)
-    return {claim.payment_id: decode_record(claim.record) for claim in claims}
+    sql = "SELECT payment_id, record FROM wallet_paymentclaim WHERE payment_id IN %s"
+    claims = bulk.select(shard, sql, tuple(payment_ids)) if payment_ids else ()
+    return {payment_id: decode_record(record) for payment_id, record in claims}

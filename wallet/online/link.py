@@ -28,9 +28,12 @@ logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
 Route = CachedRoute | DirectRoute
 
+# A process with many links polls each less often. A refusal by the gate hurries it anyway.
+POLLS_PER_S = 32
 POLL_S = 0.25
+LONGEST_POLL_S = 1.0
 HURRIED_POLL_S = 0.05
-HEARTBEAT_S = 1.0
+HEARTBEAT_S = 0.95
 ATTEMPTS = 40
 FIRST_CONTACT_S = 2.0
 # An unused link signs off and stops polling. A few never do: they show whether the process is
@@ -153,8 +156,9 @@ class Link:
                 self.contacted.set()
             await asyncio.sleep(HURRIED_POLL_S)
             if self.route or self._log.failure:
+                poll_s = min(max(_sound_and_awake() / POLLS_PER_S, POLL_S), LONGEST_POLL_S)
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._hurry.wait(), POLL_S - HURRIED_POLL_S)
+                    await asyncio.wait_for(self._hurry.wait(), poll_s - HURRIED_POLL_S)
         with self._log:
             await self._leave()
 

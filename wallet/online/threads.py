@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar, TypeVarTuple
 
+from django.conf import settings
 from django.db import connections
 
 from wallet.online.batching import Batcher
@@ -17,6 +18,8 @@ Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
 
 THREADS_PER_DATABASE = 6
+# The more shards there are, the less of the work each has.
+THREADS_PER_SHARD = 6 if len(settings.SHARDS) <= 16 else 3
 # A batch for MySQL takes several statements, so it is worth gathering for longer.
 GATHER_S = 0.02
 POOL_LIFETIME_S = 30
@@ -61,7 +64,9 @@ class _Life:
 @cache
 def threads_of(alias: str) -> DatabaseThreads:
     """Each database has its own, so a frozen one cannot starve the others."""
-    return DatabaseThreads(alias, THREADS_PER_DATABASE)
+    return DatabaseThreads(
+        alias, THREADS_PER_SHARD if alias in settings.SHARDS else THREADS_PER_DATABASE
+    )
 
 
 async def on_shard(
