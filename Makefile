@@ -1,7 +1,8 @@
 BIN := .venv/bin
 CHINESE := giftroom/locale/zh_Hans/LC_MESSAGES/django
 
-.PHONY: run test setup check messages faults benchmark benchmark-playback benchmark-back-office
+.PHONY: run setup test test-heavy test-mysql check messages faults
+.PHONY: benchmark benchmark-playback benchmark-back-office benchmark-scaling
 
 run:
 	@scripts/setup run
@@ -13,6 +14,16 @@ setup:
 test: setup
 	npm test --silent
 	$(BIN)/pytest $(ARGS)
+
+test-heavy: setup
+	$(BIN)/pytest -m heavy $(ARGS)
+
+# The same tests on Oracle MySQL 8.4 and Redis 8.
+test-mysql: setup .venv/servers
+	PATH=$(CURDIR)/.venv/servers/bin:$$PATH $(BIN)/pytest -m "not exhaustive" $(ARGS)
+
+.venv/servers:
+	micromamba create -y -q -p $(CURDIR)/$@ -c conda-forge mysql-server=8.4 mysql-client=8.4 redis-server=8
 
 check: setup
 	$(BIN)/ruff check .
@@ -27,8 +38,12 @@ messages: setup
 	msgfmt --check-format -o $(CHINESE).mo $(CHINESE).po
 
 faults: setup
-	$(BIN)/pytest -m heavy
+	$(BIN)/pytest -m exhaustive
 	$(BIN)/python -m tests.faults $(ARGS)
+	$(BIN)/python -m tests.faults --topology sentinel --faults 27
+	$(BIN)/python -m tests.faults --topology cluster --faults 21
+	$(BIN)/python -m tests.faults --topology standby --faults 6
+	$(BIN)/python -m tests.faults --topology growing --faults 16
 
 benchmark: setup
 	$(BIN)/python -m benchmarks.send $(ARGS)
@@ -40,3 +55,6 @@ benchmark-playback: setup
 benchmark-back-office: setup
 	$(BIN)/python -m benchmarks.back_office $(ARGS)
 	$(BIN)/python -m benchmarks.moving_in
+
+benchmark-scaling: setup
+	$(BIN)/python -m benchmarks.scaling $(ARGS)

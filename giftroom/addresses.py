@@ -7,8 +7,9 @@ from urllib.parse import urlsplit
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
-from wallet.cache.addresses import Address
+from wallet.cache.addresses import Address, node_at
 
+MYSQL_PORT = 3306
 _MYSQL_OPTIONS = {
     "charset": "utf8mb4",
     "connect_timeout": 2,
@@ -33,17 +34,12 @@ def databases_at(urls: Mapping[str, str]) -> dict[str, dict[str, Any]]:
         options = _MYSQL_OPTIONS | config.get("OPTIONS", {})
         standby, replica = options.pop("standby", None), options.pop("replica", None)
         config |= {"OPTIONS": options, "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
-        databases[alias] = config | ({"STANDBY": _server(standby)} if standby else {})
+        databases[alias] = config | ({"STANDBY": node_at(standby, MYSQL_PORT)} if standby else {})
         if replica:
             databases[alias]["REPLICA"] = name = f"{alias}-replica"
-            host, port = _server(replica)
+            host, port = node_at(replica, MYSQL_PORT)
             databases[name] = config | {"HOST": host, "PORT": port, "READS_ONLY": True}
     return databases
-
-
-def _server(text: str) -> tuple[str, int]:
-    address = urlsplit(f"//{text}")
-    return address.hostname or "", address.port or 3306
 
 
 def broker_at(url: str) -> tuple[str, dict[str, Any], dict[str, Any] | None]:

@@ -18,6 +18,16 @@ groups:
           summary: The control database does not answer.
           runbook: docs/runbooks.md#giftroomcontroldatabasedown
 
+      - alert: GiftroomPromotion
+        expr: >
+          changes(max by (shard) (giftroom_shard_server_id)[1h:30s]) > 0
+          or label_replace(
+            changes(max(giftroom_control_server_id)[1h:30s]) > 0, "shard", "control", "", "")
+        labels: {severity: critical}
+        annotations:
+          summary: Another MySQL server has become the primary of {{ $labels.shard }}.
+          runbook: docs/runbooks.md#giftroompromotion
+
       - alert: GiftroomBacklogOld
         expr: max by (shard) (giftroom_backlog_age_seconds) > 30
         for: 1m

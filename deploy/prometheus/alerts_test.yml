@@ -33,6 +33,27 @@ tests:
               summary: The control database does not answer.
               runbook: docs/runbooks.md#giftroomcontroldatabasedown
 
+  - name: a promotion is noticed across the outage before it, and for an hour
+    interval: 1m
+    input_series:
+      - {series: 'giftroom_shard_server_id{shard="shard0"}', values: 1 1 stale _ 2x70}
+      - {series: 'giftroom_shard_server_id{shard="shard1"}', values: 3 3 stale _ 3x70}
+      - {series: 'giftroom_control_server_id', values: 1 1 stale _ 2x70}
+    alert_rule_test:
+      - {alertname: GiftroomPromotion, eval_time: 3m}
+      - alertname: GiftroomPromotion
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, shard: shard0}
+            exp_annotations:
+              summary: Another MySQL server has become the primary of shard0.
+              runbook: docs/runbooks.md#giftroompromotion
+          - exp_labels: {severity: critical, shard: control}
+            exp_annotations:
+              summary: Another MySQL server has become the primary of control.
+              runbook: docs/runbooks.md#giftroompromotion
+      - {alertname: GiftroomPromotion, eval_time: 70m}
+
   - name: a backlog must stay old
     interval: 1m
     input_series:

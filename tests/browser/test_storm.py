@@ -2,6 +2,7 @@ from collections import Counter
 from itertools import cycle
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.chromium import Memory
@@ -10,6 +11,7 @@ from tests.client import at_once
 INSTRUMENTS = Path(__file__).parents[2] / "benchmarks" / "playback.js"
 
 
+@pytest.mark.heavy
 def test_a_storm_loses_no_top_tier_gift_and_leaves_nothing_behind(
     platform, new_page, embed, viewer, room
 ):

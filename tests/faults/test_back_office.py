@@ -12,7 +12,7 @@ from tests.staff import Staff, words
 
 ROOM = ROOMS[0]
 
-pytestmark = pytest.mark.usefixtures("back_to_normal")
+pytestmark = [pytest.mark.heavy, pytest.mark.usefixtures("back_to_normal")]
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from tests.client import at_once, eventually, problem, unique
 from tests.faults.arena import PRICE
 from tests.receiver import Receiver
 
-pytestmark = pytest.mark.usefixtures("back_to_normal")
+pytestmark = [pytest.mark.heavy, pytest.mark.usefixtures("back_to_normal")]
 
 
 def test_boards_battle_earnings_and_webhooks_agree_after_kills_and_wipes(arena):

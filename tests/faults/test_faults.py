@@ -6,6 +6,8 @@ from tests.client import query
 from tests.faults.catalogue import FAULTS
 from tests.faults.rounds import play_round
 
+pytestmark = pytest.mark.heavy
+
 SHORT_SET = [
     "kill -9 a web process",
     "freeze the worker",

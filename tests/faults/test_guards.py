@@ -82,7 +82,10 @@ def test_each_guard_is_where_the_proof_expects_it(name):
 
 @pytest.mark.parametrize(
     "name",
-    [pytest.param(name, marks=[pytest.mark.heavy] * bool(n)) for n, name in enumerate(GUARDS)],
+    [
+        pytest.param(name, marks=pytest.mark.exhaustive if number else pytest.mark.heavy)
+        for number, name in enumerate(GUARDS)
+    ],
 )
 def test_the_checker_catches_the_loss_of(name, tmp_path):
     guard = GUARDS[name]

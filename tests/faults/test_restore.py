@@ -10,6 +10,8 @@ from giftroom.stack.servers import find_program
 from tests.client import query
 from tests.faults.arena import PRICE, ROOMS
 
+pytestmark = pytest.mark.heavy
+
 
 def client_tool(arena, names, *arguments, given=None):
     identity = arena.stack.identity

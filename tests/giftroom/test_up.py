@@ -69,6 +69,7 @@ def is_listening(url):
         return probe.connect_ex(("127.0.0.1", int(re.search(r"1:(\d+)", url)[1]))) == 0
 
 
+@pytest.mark.heavy
 def test_the_stack_keeps_its_data_through_stops_and_kills(giftroom, tmp_path):
     data = tmp_path / "my data 100%"
     up = ("up", "--data", str(data), "--port", "0", "--workers", "1")

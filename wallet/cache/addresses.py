@@ -1,5 +1,6 @@
 """The URL of one Redis server, of its Sentinels, or of some nodes of a Cluster."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -9,6 +10,13 @@ from redis.connection import parse_url
 Node = tuple[str, int]
 
 _DEFAULT_PORTS = {"sentinel": 26379, "cluster": 6379}
+
+
+def node_at(text: str, default_port: int) -> Node:
+    with suppress(ValueError):
+        if (parts := urlsplit(f"//{text.strip()}")).hostname:
+            return parts.hostname, parts.port or default_port
+    raise ImproperlyConfigured("Each server in a URL must be a host, or host:port.")
 
 
 class Address(NamedTuple):
@@ -34,8 +42,7 @@ class Address(NamedTuple):
         hosts, _, service = rest.partition("/")
         if topology == "sentinel" and not service:
             raise ImproperlyConfigured("A Sentinel URL ends in the primary's name: /mymaster.")
-        parts = [urlsplit(f"//{host}") for host in hosts.split(",")]
-        nodes = [(part.hostname or "", part.port or _DEFAULT_PORTS[topology]) for part in parts]
+        nodes = [node_at(host, _DEFAULT_PORTS[topology]) for host in hosts.split(",")]
         options = dict(parse_qsl(query, keep_blank_values=True))
         password = options.pop("sentinel_password", None)
         before, after = f"{scheme}://{credentials}{at}", f"?{urlencode(options)}"

@@ -24,6 +24,7 @@ SLOTS = 16384
 ASK_EVERY_S = 1.0
 # A tag may miss its slot by this many, which makes it quick to find.
 _NEAR = 3
+_GOLDEN = 0.6180339887
 
 Layout = list[tuple[range, Node]]
 
@@ -36,16 +37,13 @@ def slot_of(tag: str) -> int:
 
 
 def spread_tag(shard: str) -> str:
-    """Shard numbers with their ternary digits reversed: 0, 1/3, 2/3, 1/9, 4/9 … of the slots.
+    """Each shard's slot lies a golden section on from the last one's.
 
-    However many shards there are, they lie evenly over primaries that own equal ranges.
+    So any number of shards lies evenly over any number of primaries with equal ranges of slots.
     """
-    number, place, step = int(shard.removeprefix("shard")), 0.0, SLOTS / 3
-    while number:
-        number, digit = divmod(number, 3)
-        place, step = place + digit * step, step / 3
+    place = (0.1 + int(shard.removeprefix("shard")) * _GOLDEN) % 1 * SLOTS
     tags = (f"{shard}.{suffix}" for suffix in count())
-    return next(tag for tag in tags if 1 <= slot_of(tag) - place <= 1 + _NEAR)
+    return next(tag for tag in tags if abs(slot_of(tag) - place) <= _NEAR)
 
 
 @cache

@@ -40,7 +40,13 @@ def arena():
         yield arena
 
 
-@pytest.mark.parametrize("thorough", [False, pytest.param(True, marks=pytest.mark.heavy)])
+@pytest.mark.parametrize(
+    "thorough",
+    [
+        pytest.param(False, marks=pytest.mark.heavy),
+        pytest.param(True, marks=pytest.mark.exhaustive),
+    ],
+)
 @pytest.mark.parametrize("caller", ["server", "server with known ids", "viewer"])
 def test_schemathesis_finds_no_server_error_and_no_mismatch(arena, tmp_path, caller, thorough):
     platform, viewer = arena.platform, arena.viewer_on(0)
