@@ -34,11 +34,15 @@ def databases_at(urls: Mapping[str, str]) -> dict[str, dict[str, Any]]:
         options = _MYSQL_OPTIONS | config.get("OPTIONS", {})
         standby, replica = options.pop("standby", None), options.pop("replica", None)
         config |= {"OPTIONS": options, "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
-        databases[alias] = config | ({"STANDBY": node_at(standby, MYSQL_PORT)} if standby else {})
+        databases[alias] = config
+        own = (config["HOST"], config["PORT"] or MYSQL_PORT)
         if replica:
-            databases[alias]["REPLICA"] = name = f"{alias}-replica"
-            host, port = node_at(replica, MYSQL_PORT)
-            databases[name] = config | {"HOST": host, "PORT": port, "READS_ONLY": True}
+            # A standby that is read swaps that job with the primary too.
+            servers = [node_at(replica, MYSQL_PORT), *([own] if replica == standby else [])]
+            databases[f"{alias}-replica"] = config | {"SERVERS": servers, "READS_ONLY": True}
+            config["REPLICA"] = f"{alias}-replica"
+        if standby:
+            config["SERVERS"] = [own, node_at(standby, MYSQL_PORT)]
     return databases
 
 

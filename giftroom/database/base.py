@@ -10,11 +10,11 @@ from MySQLdb import Error, OperationalError
 
 logger = logging.getLogger(__name__)
 
-READ_ONLY = 1290
+CANNOT_CONNECT = 2003
 
 # django-prometheus would define this class again for every cursor.
 _cursor_class = cache(ExportingCursorWrapper)
-# By database: the primary and the standby, whichever last took writes first.
+# By database. The one that last had the right role comes first.
 _servers: dict[str, list[tuple[str, int]]] = {}
 
 
@@ -23,43 +23,36 @@ class DatabaseWrapper(base.DatabaseWrapper):  # type: ignore[misc]
         return _cursor_class(self.CURSOR_CLASS, self.alias, self.vendor)(self.connection.cursor())
 
     def get_new_connection(self, params: dict[str, Any]) -> Any:
-        if "STANDBY" in self.settings_dict:
-            return self._connect_to_writable(params)
-        connection = super().get_new_connection(params)
-        if self.settings_dict.get("READS_ONLY"):
-            connection.query("SET SESSION TRANSACTION READ ONLY")
-        return connection
-
-    def is_usable(self) -> bool:
-        """A demoted primary stays up, and must be left."""
-        if "STANDBY" not in self.settings_dict:
-            return bool(super().is_usable())
-        try:
-            return _takes_writes(self.connection)
-        except Error:
-            return False
-
-    def _connect_to_writable(self, params: dict[str, Any]) -> Any:
-        named = [(params["host"], params.get("port", 3306)), self.settings_dict["STANDBY"]]
-        servers, failures = _servers.get(self.alias, named), []
+        if "SERVERS" not in self.settings_dict:
+            return super().get_new_connection(params)
+        servers, failures = _servers.setdefault(self.alias, self.settings_dict["SERVERS"]), []
         for host, port in servers:
             try:
                 connection = super().get_new_connection(params | {"host": host, "port": port})
-                if _takes_writes(connection):
+                if self._has_its_role(connection):
                     self._prefer(servers, (host, port))
                     return connection
                 connection.close()
-                failures.append(f"{host}:{port} is read-only")
+                failures.append(f"{host}:{port} has the wrong `read_only`")
             except OperationalError as error:
                 failures.append(f"{host}:{port}: {error.args[-1]}")
-        raise OperationalError(READ_ONLY, f"No server takes writes. {'; '.join(failures)}")
+        raise OperationalError(CANNOT_CONNECT, "; ".join(failures))
+
+    def is_usable(self) -> bool:
+        """A primary that was demoted stays up, and must be left."""
+        if "SERVERS" not in self.settings_dict:
+            return bool(super().is_usable())
+        try:
+            return self._has_its_role(self.connection)
+        except Error:
+            return False
+
+    def _has_its_role(self, connection: Any) -> bool:
+        connection.query("SELECT @@read_only")
+        is_read_only = connection.store_result().fetch_row()[0][0] not in (0, "OFF")
+        return is_read_only == ("READS_ONLY" in self.settings_dict)
 
     def _prefer(self, servers: list[tuple[str, int]], server: tuple[str, int]) -> None:
-        if server != servers[0] and _servers.get(self.alias, servers) == servers:
+        if server != servers[0] and _servers[self.alias] is servers:
             _servers[self.alias] = servers[::-1]
-            logger.warning("%s: the primary is now %s:%s", self.alias, *server)
-
-
-def _takes_writes(connection: Any) -> bool:
-    connection.query("SELECT @@read_only")
-    return connection.store_result().fetch_row()[0][0] in (0, "OFF")
+            logger.warning("%s is now at %s:%s", self.alias, *server)

@@ -14,6 +14,8 @@ import msgspec
 from giftroom.stack.servers import StackError
 from gifts.tokens import new_api_key
 
+FREE_PORTS = range(11_000, 32_000)
+
 
 def _secret() -> str:
     return secrets.token_hex(32)
@@ -47,17 +49,23 @@ class Identity(msgspec.Struct):
         with ExitStack() as held:
             for name in names:
                 before = self.ports.get(name, 0)
-                listener = (before != avoid and listen_on(before)) or socket.create_server(
-                    ("127.0.0.1", 0)
-                )
+                listener = (before != avoid and listen_on(before)) or listen_anywhere(avoid)
                 self.ports[name] = held.enter_context(listener).getsockname()[1]
 
 
 def listen_on(port: int) -> socket.socket | None:
     try:
-        return socket.create_server(("127.0.0.1", port))
+        return socket.create_server(("127.0.0.1", port)) if port else None
     except OSError:
         return None
+
+
+def listen_anywhere(avoid: int = 0) -> socket.socket:
+    """Below the ports of outgoing connections, which could take it before its server does."""
+    ports = (secrets.choice(FREE_PORTS) for _ in range(1000))
+    for listener in filter(None, (listen_on(port) for port in ports if port != avoid)):
+        return listener
+    raise StackError("No port on 127.0.0.1 is free.")
 
 
 class Folder:

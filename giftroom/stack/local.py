@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from giftroom.stack import servers
-from giftroom.stack.folder import Folder, listen_on
+from giftroom.stack.folder import Folder, listen_anywhere, listen_on
 from giftroom.stack.servers import StackError
 from giftroom.stack.supervisor import Program, Supervisor
 from giftroom.stack.topologies import TOPOLOGIES, has_formed
@@ -184,7 +184,7 @@ class LocalStack:
             self._wait_for("supervisord", lambda: not leftover.answers())
 
     def _claim_port(self) -> None:
-        listener = listen_on(self.port)
+        listener = listen_on(self.port) if self.port else listen_anywhere()
         if listener is None:
             raise StackError(
                 f"Port {self.port} is in use or not allowed. Choose another with --port."

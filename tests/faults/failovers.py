@@ -22,10 +22,10 @@ def replica_of(arena, primary):
     return next(name for name, own in arena.stack.identity.ports.items() if own == port)
 
 
-def wait_for_successor(arena, role, old):
+def wait_for_successor(stack, role, old):
     def is_replaced():
         with suppress(RedisError):
-            return primary_of(arena, role) != old
+            return stack.topology.primary(role) != old
 
     eventually(is_replaced, seconds=FAILOVER_S)
 
@@ -34,7 +34,7 @@ def lose_primary(condition, role, arena, seconds):
     """It comes back only after it has been replaced."""
     primary = primary_of(arena, role)
     with getattr(arena, condition)(primary):
-        wait_for_successor(arena, role, primary)
+        wait_for_successor(arena.stack, role, primary)
         time.sleep(seconds)
 
 
@@ -76,7 +76,7 @@ def promote_beside_the_primary(arena, seconds):
             arena.server(replica).execute_command("CLUSTER", "FAILOVER", "TAKEOVER")
         else:
             arena.server("sentinel-0").execute_command("SENTINEL", "FAILOVER", "wallet")
-        wait_for_successor(arena, "wallet", old)
+        wait_for_successor(arena.stack, "wallet", old)
         time.sleep(seconds)
 
 
@@ -109,7 +109,7 @@ def migrate_slot(arena, seconds):
         pass
     for name in (new, old, third):
         cluster(name, "SETSLOT", slot, "NODE", cluster(new, "MYID"))
-    wait_for_successor(arena, "wallet", old)
+    wait_for_successor(arena.stack, "wallet", old)
 
 
 def destroy_mysql(arena, seconds):

@@ -10,7 +10,7 @@ from pathlib import Path
 import MySQLdb.cursors
 
 from giftroom.stack import servers
-from giftroom.stack.folder import listen_on
+from giftroom.stack.folder import listen_anywhere
 from tests.client import eventually
 
 FOR_EVER_MS = 4_000_000_000
@@ -48,7 +48,7 @@ class Server:
     def __init__(self, folder, identity):
         self.identity = identity
         self.dialect = MARIADB if servers.is_mariadb() else MYSQL
-        with listen_on(0) as listener:
+        with listen_anywhere() as listener:
             self.port = listener.getsockname()[1]
         self.folder = folder / str(self.port)
         self.process = None

@@ -66,7 +66,7 @@ def test_rooms_boards_and_celery_follow_the_bus(arena, condition):
         viewer.send(room, "rose")
         watching.gifts(1)
         with getattr(arena, condition)(old):
-            failovers.wait_for_successor(arena, "bus", old)
+            failovers.wait_for_successor(arena.stack, "bus", old)
             before, order = runs(), viewer.send(room, "rose").json()
 
             assert watching.next("gifts", seconds=10)["events"][0]["id"] == order["id"]
@@ -146,7 +146,7 @@ def test_a_stack_keeps_its_roles_when_it_starts_again_on_other_ports(tmp_path, t
             viewer = platform.new_viewer(coins=10)
             viewer.send("lobby").raise_for_status()
         stack.programs.stop(old := stack.topology.primary("wallet"))
-        eventually(lambda: stack.topology.primary("wallet") != old, seconds=40)
+        failovers.wait_for_successor(stack, "wallet", old)
         promoted = stack.topology.primary("wallet")
         stack.stop()
 

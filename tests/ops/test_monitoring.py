@@ -2,7 +2,6 @@
 
 import json
 import re
-import socket
 import subprocess
 import sys
 from contextlib import suppress
@@ -11,6 +10,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from giftroom.stack.folder import listen_anywhere
 from ops.load import measures
 from tests.client import eventually, unique
 from wallet.outages import Outage
@@ -21,7 +21,7 @@ RULES = (SHIPPED / "alerts.yml").read_text()
 
 
 def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as free:
+    with listen_anywhere() as free:
         return f"127.0.0.1:{free.getsockname()[1]}"
 
 

@@ -1,9 +1,9 @@
-import socket
 import subprocess
 from contextlib import ExitStack
 
 import pytest
 
+from giftroom.stack.folder import listen_anywhere
 from giftroom.stack.servers import find_program, redis_is_ready
 from tests.client import eventually
 from wallet.cache.connections import connect
@@ -16,7 +16,7 @@ MANAGED = ("--rename-command", "CONFIG", "")
 @pytest.fixture
 def start_redis(tmp_path_factory):
     def start(*options):
-        with socket.create_server(("127.0.0.1", 0)) as free:
+        with listen_anywhere() as free:
             port = free.getsockname()[1]
         command = [find_program("redis-server"), "--bind", "127.0.0.1", "--port", str(port)]
         folder = tmp_path_factory.mktemp("redis")

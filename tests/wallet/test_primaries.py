@@ -52,8 +52,8 @@ def test_a_database_url_names_a_standby_and_a_replica():
     databases = databases_at({"shard0": "mysql://u:p@a/books?standby=b&replica=c:7"})
     primary, replica = databases["shard0"], databases["shard0-replica"]
 
-    assert (primary["HOST"], primary["STANDBY"]) == ("a", ("b", 3306))
-    assert (replica["HOST"], replica["PORT"], replica["NAME"]) == ("c", 7, "books")
+    assert primary["SERVERS"] == [("a", 3306), ("b", 3306)]
+    assert (replica["SERVERS"], replica["NAME"]) == ([("c", 7)], "books")
     assert not {"standby", "replica"} & primary["OPTIONS"].keys()
 
 
