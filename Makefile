@@ -42,7 +42,7 @@ faults: setup
 	$(BIN)/python -m tests.faults $(ARGS)
 	$(BIN)/python -m tests.faults --topology sentinel --faults 27
 	$(BIN)/python -m tests.faults --topology cluster --faults 21
-	$(BIN)/python -m tests.faults --topology standby --faults 6
+	$(BIN)/python -m tests.faults --topology standby --faults 9
 	$(BIN)/python -m tests.faults --topology growing --faults 16
 
 benchmark: setup

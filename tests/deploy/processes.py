@@ -3,12 +3,12 @@
 import os
 import re
 import signal
-import socket
 import subprocess
 from pathlib import Path
 
 import httpx
 
+from giftroom.stack.folder import listen_anywhere
 from tests.client import eventually
 
 CHECKOUT = Path(__file__).parents[2]
@@ -21,7 +21,7 @@ _handed_out = set()
 
 def free_port():
     while True:
-        with socket.create_server(("127.0.0.1", 0)) as listener:
+        with listen_anywhere() as listener:
             port = listener.getsockname()[1]
         if port not in _handed_out:
             _handed_out.add(port)

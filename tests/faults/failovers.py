@@ -1,5 +1,6 @@
 """The faults of Sentinel, Cluster and a MySQL standby."""
 
+import signal
 import time
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -135,6 +136,16 @@ def switch_mysql_over(arena, seconds):
     pair.add_standby()
 
 
+def freeze_standby(arena, seconds):
+    """No commit ends meanwhile. It lasts long enough for every heartbeat to be missed."""
+    arena.pair.standby.process.send_signal(signal.SIGSTOP)
+    try:
+        time.sleep(seconds + 6)
+        assert not any(field.startswith(b"revoked") for field in arena.gates()[0])
+    finally:
+        arena.pair.standby.process.send_signal(signal.SIGCONT)
+
+
 def _of_the_wallets(topology):
     harms = {
         "kill -9 the primary": partial(with_backlog, partial(lose_primary, "killed", "wallet")),
@@ -154,6 +165,7 @@ FAILOVERS = [
     Fault("sentinel: lose every Sentinel", kill_sentinels, topology="sentinel"),
     *_of_the_wallets("cluster"),
     Fault("cluster: migrate a slot", partial(with_backlog, migrate_slot), topology="cluster"),
+    Fault("standby: freeze the standby", freeze_standby, topology="standby"),
     Fault("standby: destroy the primary and its disk", destroy_mysql, topology="standby"),
     Fault("standby: switch over", switch_mysql_over, topology="standby"),
 ]

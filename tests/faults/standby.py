@@ -63,6 +63,7 @@ class Server:
         socket = Path(self.sockets.name) / "mysql"
         command = servers.mysql_command(self.folder / "data", self.port, socket, setup)
         command += [f"--server-id={next(self._ids)}", "--read-only", "--relay-log=relay"]
+        command += ["--sync-relay-log=1"]
         command += [*self.dialect["options"], f"--log-error={self.folder}/error.log"]
         self.process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
         eventually(lambda: servers.mysql_is_ready(self.port, self.identity.password), seconds=90)

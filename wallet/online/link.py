@@ -16,7 +16,7 @@ from wallet.books.ledger import Outcome
 from wallet.cache.connections import connect_async
 from wallet.models import Mode
 from wallet.online.batching import Batcher
-from wallet.online.routes import CachedRoute, DirectRoute
+from wallet.online.routes import CachedRoute, ClientAt, DirectRoute
 from wallet.online.threads import GATHER_S, DatabaseThreads, batched_on_shard, on_shard
 from wallet.outages import Fenced, Outage, OutageLog
 from wallet.recovery import members, outbox
@@ -76,7 +76,7 @@ def _wake_one() -> None:
 
 
 class Link:
-    def __init__(self, shard: str, client_at: Callable[[str], redis.asyncio.Redis]) -> None:
+    def __init__(self, shard: str, client_at: ClientAt) -> None:
         self.shard = shard
         self.route: Route | None = None
         self.contacted = asyncio.Event()
@@ -173,7 +173,8 @@ class Link:
                 await self._hurry.wait()
             finally:
                 self.is_dozing = False
-            await self._follow_shard()
+            if not self._closed:
+                await self._follow_shard()
 
     async def _follow_shard(self) -> None:
         cached = self.route if isinstance(self.route, CachedRoute) else None
@@ -183,7 +184,7 @@ class Link:
         if cached:
             current = (state.mode, state.epoch) == (Mode.CACHED, cached.epoch)
             if current and status:
-                cached.follow(state, status, self._client_at(status.server_url))
+                cached.follow(state, status)
             if not current or (status and status.revoked) or not await self._beat(cached):
                 await self._leave()
         elif state.mode == Mode.DIRECT:
@@ -192,8 +193,7 @@ class Link:
             self.route = None
             if status:
                 member = await self._thread.run(members.join, self.shard, state.epoch)
-                self.route = CachedRoute(state, member)
-                self.route.follow(state, status, self._client_at(status.server_url))
+                self.route = CachedRoute(member, state, status, self._client_at)
 
     async def _beat(self, route: CachedRoute) -> bool:
         if time.monotonic() < self._heartbeat_due:

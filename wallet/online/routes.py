@@ -2,7 +2,7 @@
 
 import time
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -31,6 +31,8 @@ SLOW_REPLICA_IGNORED_S = 2
 
 _NO_EXPIRED_USE = -1
 
+ClientAt = Callable[[str], redis.asyncio.Redis]
+
 
 class DirectRoute:
     def __init__(self, shard: str) -> None:
@@ -48,21 +50,25 @@ class DirectRoute:
 class CachedRoute:
     """One membership of one epoch. It keeps a copy of every undrained order that it reports."""
 
-    def __init__(self, state: ShardState, member: str) -> None:
+    def __init__(
+        self, member: str, state: ShardState, status: GateStatus, client_at: ClientAt
+    ) -> None:
         self.shard = state.name
         self.epoch = state.epoch
         self.member = member
         self._keys = EpochKeys(self.shard, self.epoch)
         self._copies: OrderedDict[int, Transfer] = OrderedDict()
         self._retired = False
-        self._map_version: int | None = None
+        self._client_at = client_at
+        self._map_version = -1
         self._wait_for_replica_from_s = 0.0
         self._loads = Batcher(self._load, GATHER_S)
         self._look_up = batched_on_shard(self.shard, _earlier_uses)
+        self.follow(state, status)
 
-    def follow(self, state: ShardState, status: GateStatus, client: redis.asyncio.Redis) -> None:
-        """Take in what the steward has seen. It must have been called before the first use."""
-        self._redis, self._has_replica = client, status.has_replica
+    def follow(self, state: ShardState, status: GateStatus) -> None:
+        """Take in what the steward has seen."""
+        self._redis, self._has_replica = self._client_at(status.server_url), status.has_replica
         while self._copies and next(iter(self._copies)) <= status.progress.drained:
             self._copies.popitem(last=False)
         if state.map_version != self._map_version:
@@ -101,12 +107,12 @@ class CachedRoute:
     async def undrained(self, bucket: int, *, user: str = "", order_id: str = "") -> list[Transfer]:
         """A user's undrained orders, newest first, or the one with this id."""
         self._expect_served(bucket)
-        users, version = [user] if user else [], self._map_version or 0
-        found = await self._run("undrained", users, self.member, order_id, version)
+        users = [user] if user else []
+        found = await self._run("undrained", users, self.member, order_id, self._map_version)
         return [self._keep(position, record, balance) for position, balance, record in found]
 
     async def expect_admitted(self) -> None:
-        await self._run("undrained", (), self.member, "", self._map_version or 0)
+        await self._run("undrained", (), self.member, "", self._map_version)
 
     async def backlog(self) -> int:
         head, drained = await self._redis.hmget(self._keys.gate, ["head", "drained"])

@@ -37,6 +37,12 @@ def beat(shard: str, member: str) -> bool:
         return bool(cursor.rowcount)
 
 
+def is_still_at(shard: str, member: str, beats: int) -> bool:
+    """The lock waits for a heartbeat that is waiting for MySQL's standby."""
+    sql = "SELECT 1 FROM wallet_member WHERE id = %s AND beats = %s FOR UPDATE"
+    return bool(bulk.select(shard, sql, member, beats))
+
+
 def sign_off(shard: str, epoch: str, member: str, copies: Sequence[Transfer]) -> None:
     """Book a member's copies, and only then strike it off. It must have stopped answering."""
 

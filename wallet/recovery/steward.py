@@ -12,7 +12,7 @@ from wallet.cache.primaries import wallet_redis
 from wallet.cache.protocol import GateStatus
 from wallet.models import Member, Mode, ShardState
 from wallet.recovery import epochs
-from wallet.recovery.members import Roll
+from wallet.recovery.members import Roll, is_still_at
 
 logger = logging.getLogger(__name__)
 
@@ -129,7 +129,9 @@ class Steward:
                 Member.objects.using(self.shard).filter(id=member).delete()
                 del self._revoked_at[member]
         self._roll.call()
-        for member in self._roll.silent_for(SILENT_MEMBER_S).keys() - self._revoked_at.keys():
+        for member, beats in self._roll.silent_for(SILENT_MEMBER_S).items():
+            if member in self._revoked_at or not is_still_at(self.shard, member, beats):
+                continue
             cache.revoke(member)
             if (after := cache.status()).is_open:
                 self._revoked_at[member] = after.progress.head
