@@ -88,6 +88,7 @@ def test_operations_calm_a_room_and_its_viewers_are_told(desk_of, operations, op
     expect(viewer.locator("#state")).to_be_hidden()
 
 
+@pytest.mark.heavy
 def test_operations_preview_every_format_of_effect(live, desk_of, operations, gifts_with_effects):
     page = desk_of(operations)
     for gift in gifts_with_effects.values():
@@ -127,6 +128,7 @@ def test_finance_see_that_the_books_hold_and_export_them(desk_of, finance, platf
     assert rows[-1]["reason"] == "'=HYPERLINK(1) 误操作"
 
 
+@pytest.mark.heavy
 def test_a_newcomer_sets_up_a_second_factor_in_chinese(new_page):
     with open_arena() as arena:
         new_account(arena.stack, "newcomer")

@@ -149,6 +149,7 @@ def test_the_overlay_is_transparent_and_goes_blank_when_revoked(platform, new_pa
     expect(page.locator(".stage")).to_have_count(0)
 
 
+@pytest.mark.heavy
 def test_the_clients_telemetry_reaches_prometheus(platform, embed, viewer, room):
     def read():
         return {name: platform.metric(f"giftroom_client_{name}") for name in expected}

@@ -47,6 +47,7 @@ def test_an_effect_plays_twice_on_one_player_and_leaves(
     assert page.locator("video, canvas").count() == 0
 
 
+@pytest.mark.heavy
 def test_broken_effects_fall_back_and_free_the_lane(platform, new_page, embed, patron, room):
     def gift_with(name, form, content=b"noise"):
         effect = {"url": f"/effects/{name}", "format": form, "duration_ms": 30_000}

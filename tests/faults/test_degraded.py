@@ -7,7 +7,7 @@ from tests.faults.arena import PRICE, ROOMS, name_on
 
 ROOM = ROOMS[0]
 
-pytestmark = pytest.mark.usefixtures("back_to_normal")
+pytestmark = [pytest.mark.heavy, pytest.mark.usefixtures("back_to_normal")]
 
 
 def readiness(arena):

@@ -1,3 +1,5 @@
+import pytest
+
 from giftroom.stack.local import LocalStack
 from tests.client import query
 
@@ -6,6 +8,7 @@ OLD_ROOM = """INSERT INTO gifts_room (revision, id, streamer, cohosts, title, co
     VALUES (0, %s, 's', '[]', '', 0, 0, %s, %s, '', 0)"""
 
 
+@pytest.mark.heavy
 def test_a_rooms_pause_and_limit_become_switches(tmp_path):
     stack = LocalStack(tmp_path, port=0, workers=1, demo=False)
     try:
