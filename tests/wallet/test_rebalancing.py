@@ -30,9 +30,10 @@ from tests.wallet.helpers import (
 )
 from wallet import days
 from wallet.audit.moves import check_moves
-from wallet.books import direct, feed, lines
+from wallet.books import bulk, direct, feed, lines
 from wallet.books.direct import Spend
 from wallet.books.shards import read_state
+from wallet.books.wallets import read_snapshots
 from wallet.days import Period
 from wallet.models import Earning, Entry, Member, Mode, Opening, ShardState, Wallet
 from wallet.online import crediting, orders, restricting
@@ -193,6 +194,27 @@ def test_support_finds_carried_orders_by_their_day(monkeypatch, user):
         (87, old[1].at_ms),
         (92, old[0].at_ms),
     ]
+
+
+@pytest.mark.parametrize("shard", ["shard0", "shard1"])
+def test_loading_a_wallet_never_walks_its_older_history(monkeypatch, web, user, shard):
+    def rows_read():
+        status = dict(bulk.select(shard, "SHOW SESSION STATUS LIKE 'Handler_%%'"))
+        walks = ("read_next", "read_prev", "read_rnd_next", "icp_attempts")
+        return sum(int(status.get(f"Handler_{name}", 0)) for name in walks)
+
+    then_ms = now_ms() - 90 * DAY_MS
+    with monkeypatch.context() as past:
+        past.setattr("wallet.books.ledger.now_ms", lambda: then_ms)
+        book(*(transfer(user, 1, Kind.GRANT, at_ms=then_ms) for _ in range(3000)))
+    web(restricting.set_limits(user, banned=False, caps={Period.MONTH: {"diamond": 10}}))
+    web(send(user, 7))
+    rebalance()
+
+    before = rows_read()
+    loaded = read_snapshots(shard, [user, *(unique() for _ in range(300))])[user]
+    assert rows_read() - before < 1000
+    assert (len(loaded.keys), loaded.allowances[0].used) == (1, 7)
 
 
 def test_a_retired_shard_keeps_the_old_orders_and_gets_no_bucket_again(monkeypatch, web, user):
