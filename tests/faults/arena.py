@@ -21,10 +21,6 @@ ROOMS = [f"room-{number}" for number in range(40)]
 PRICE = 3
 
 
-def name_on(shard):
-    return next(name for _ in count() if bucket_of(name := unique()) % 2 == shard)
-
-
 @contextmanager
 def open_arena(code=None, topology="single"):
     """`code` is a folder with another copy of the source to run."""
@@ -139,8 +135,12 @@ class Arena:
         finally:
             self.stack.programs.start(program)
 
+    def name_on(self, shard):
+        owners = self.owners()
+        return next(name for _ in count() if owners[bucket_of(name := unique())] == f"shard{shard}")
+
     def viewer_on(self, shard):
-        return self.platform.new_viewer(coins=100 * PRICE, user=name_on(shard))
+        return self.platform.new_viewer(coins=100 * PRICE, user=self.name_on(shard))
 
     def on_shards(self, sql, *args):
         return [row for url in self.shard_urls for row in query(url, sql, *args)]

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.client import at_once, close_code, eventually, problem
-from tests.faults.arena import PRICE, ROOMS, name_on
+from tests.faults.arena import PRICE, ROOMS
 
 ROOM = ROOMS[0]
 
@@ -25,7 +25,7 @@ def test_with_a_shard_down_its_loaded_wallets_send_and_the_other_shard_is_whole(
     assert loaded.status_of(order["id"]) == "pending"
     assert problem(cold.send(ROOM, "rose")) == (503, "outcome_unknown")
     assert problem(cold.get("wallet")) == (503, "unavailable")
-    assert arena.platform.top_up(elsewhere.id, 1, payment_id=name_on(1)).status_code == 201
+    assert arena.platform.top_up(elsewhere.id, 1, payment_id=arena.name_on(1)).status_code == 201
     other_order = elsewhere.send(ROOM, "rose").json()
     eventually(lambda: elsewhere.status_of(other_order["id"]) == "confirmed")
     assert readiness(arena).status_code == 200
