@@ -23,10 +23,13 @@ def replica_of(arena, primary):
     return next(name for name, own in arena.stack.identity.ports.items() if own == port)
 
 
-def wait_for_successor(stack, role, old):
+def wait_for_successor(stack, role, old, urge=lambda: None):
     def is_replaced():
         with suppress(RedisError):
-            return stack.topology.primary(role) != old
+            if stack.topology.primary(role) != old:
+                return True
+            urge()
+        return False
 
     eventually(is_replaced, seconds=FAILOVER_S)
 
@@ -73,11 +76,14 @@ def promote_beside_the_primary(arena, seconds):
     """For a while two servers take writes."""
     old = primary_of(arena, "wallet")
     with cut_from_replica(arena) as replica, backlog(arena):
-        if arena.topology == "cluster":
-            arena.server(replica).execute_command("CLUSTER", "FAILOVER", "TAKEOVER")
-        else:
-            arena.server("sentinel-0").execute_command("SENTINEL", "FAILOVER", "wallet")
-        wait_for_successor(arena.stack, "wallet", old)
+        server, *command = (
+            (replica, "CLUSTER", "FAILOVER", "TAKEOVER")
+            if arena.topology == "cluster"
+            else ("sentinel-0", "SENTINEL", "FAILOVER", "wallet")
+        )
+        # A Sentinel may give a failover up, so it is asked until there is a successor.
+        urge = partial(arena.server(server).execute_command, *command)
+        wait_for_successor(arena.stack, "wallet", old, urge)
         time.sleep(seconds)
 
 

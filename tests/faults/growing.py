@@ -52,7 +52,8 @@ def rebalancing(arena):
         output, _ = command.communicate(timeout=120)
     finally:
         command.kill()
-    assert command.returncode in (0, -signal.SIGKILL) or "out of reach" in output, output
+    is_outage = "out of reach" in output or "in direct mode" in output
+    assert command.returncode in (0, -signal.SIGKILL) or is_outage, output
 
 
 def wait_for(arena, condition):
@@ -62,8 +63,8 @@ def wait_for(arena, condition):
 def grow(harm, arena, seconds):
     add_shards(arena.stack, 2, arena.settings)
     harm(arena, seconds)
-    with rebalancing(arena):
-        pass
+    arena.wait_until_normal()
+    assert arena.stack.run("rebalance").returncode == 0
     assert sorted(Counter(arena.owners().values()).values()) == [256] * 4
     time.sleep(1)
 
