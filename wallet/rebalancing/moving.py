@@ -87,13 +87,18 @@ def _catch_up(move: Move, arrival: Arrival) -> int:
 def _close_in(move: Move, arrival: Arrival, progress: Progress) -> None:
     """Until what is left, in the journal too, fits into a short pause."""
     with suppress(Fenced, RedisError):
-        while (state := read_state(move.source)).mode == Mode.CACHED and CachedEpoch(
-            move.source, state.epoch
-        ).progress().backlog > 5 * BATCH:
-            drain_batch(move.source, state.epoch)
+        while _drain_if_far_behind(move.source):
             progress(f"{move}: draining the journal")
     while (changes := _catch_up(move, arrival)) > CHUNK:
         progress(f"{move}: copied {changes:,} later changes")
+
+
+def _drain_if_far_behind(shard: str) -> bool:
+    state = read_state(shard)
+    if state.mode != Mode.CACHED or CachedEpoch(shard, state.epoch).progress().backlog <= 5 * BATCH:
+        return False
+    drain_batch(shard, state.epoch)
+    return True
 
 
 def _try_handover(move: Move, arrival: Arrival) -> bool:
