@@ -17,6 +17,7 @@ from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 
 from gifts import trail
+from gifts.inputs import is_id
 from gifts.models import StaffAction
 from gifts.trail import Action
 from wallet.replicas import reader_of
@@ -32,6 +33,13 @@ def show(request: HttpRequest, template: str, title: object, **context: object) 
 def posted(request: HttpRequest) -> Any:
     """A form's data. `request.POST or None` would show an empty submission no errors."""
     return request.POST if request.method == "POST" else None
+
+
+def id_in(request: HttpRequest, parameter: str) -> str:
+    """In the query, since `..` is a valid id and no valid part of a path."""
+    if is_id(text := request.GET.get(parameter, "")):
+        return text
+    raise Http404
 
 
 def actor_of(request: HttpRequest) -> str:

@@ -12,8 +12,7 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from gifts.admin.base import ReadOnlyAdmin, ReasonForm, actor_of, posted, require, show
-from gifts.inputs import is_id
+from gifts.admin.base import ReadOnlyAdmin, ReasonForm, actor_of, id_in, posted, require, show
 from gifts.models import Room, Switch
 from gifts.switches import lift_switch, set_switch
 
@@ -98,8 +97,8 @@ def _page_of(room_id: str) -> str:
 
 def set_for_room(request: HttpRequest) -> HttpResponse:
     require(request, "gifts.add_switch")
-    room_id, name = request.GET.get("room", ""), request.GET.get("kind", "")
-    if not is_id(room_id) or name not in ROOM_SWITCHES:
+    room_id, name = id_in(request, "room"), request.GET.get("kind", "")
+    if name not in ROOM_SWITCHES:
         raise Http404
     room, kind = get_object_or_404(Room, id=room_id), Kind(name)
     form = (LimitForm if kind is Kind.LIMIT else SwitchForm)(posted(request))

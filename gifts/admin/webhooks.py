@@ -18,12 +18,12 @@ from gifts.admin.base import (
     ReadOnlyAdmin,
     ReasonForm,
     actor_of,
+    id_in,
     posted,
     require,
     show,
 )
 from gifts.events import addresses, deliveries
-from gifts.inputs import is_id
 from gifts.models import Delivery, EventType, Webhook
 from gifts.trail import Action
 from wallet.days import local_time
@@ -104,11 +104,9 @@ class WebhookAdmin(AuditedAdmin):
 
 def replay_since(request: HttpRequest) -> HttpResponse:
     require(request, REPLAY)
-    name = request.GET.get("webhook", "")
-    webhook, form = (
-        get_object_or_404(Webhook, id=name if is_id(name) else ""),
-        ReplayForm(posted(request)),
-    )
+    name = id_in(request, "webhook")
+    webhook = get_object_or_404(Webhook, id=name)
+    form = ReplayForm(posted(request))
     if form.is_valid():
         since, reason = form.cleaned_data["since"], form.cleaned_data["reason"]
         with transaction.atomic():

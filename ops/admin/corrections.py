@@ -13,10 +13,10 @@ from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
-from gifts.admin.base import ReasonForm, posted, require, show
+from gifts.admin.base import ReasonForm, id_in, posted, require, show
 from gifts.inputs import DEFAULT_CURRENCY, is_id
 from gifts.models import known_currencies
-from ops.admin.pages import DaysForm, ReportAdmin, page, staff_of, user_in, wallet_url
+from ops.admin.pages import DaysForm, ReportAdmin, page, staff_of, wallet_url
 from ops.models import Correction
 from ops.reach import ask_owner
 from ops.support import corrections, selection
@@ -68,7 +68,7 @@ def _sent_before(request: HttpRequest, form: RequestForm) -> HttpResponse | None
 
 @page("wallets/refund/", "ops.add_correction")
 def refund(request: HttpRequest) -> HttpResponse:
-    user, form = user_in(request), RequestForm(posted(request))
+    user, form = id_in(request, "user"), RequestForm(posted(request))
     if answer := _sent_before(request, form):
         return answer
     try:
@@ -119,7 +119,7 @@ def _chosen(request: HttpRequest, user: str) -> Selection:
 
 @page("wallets/adjust/", "ops.add_correction")
 def adjust(request: HttpRequest) -> HttpResponse:
-    user = user_in(request)
+    user = id_in(request, "user")
     rows = async_to_sync(ask_owner)(bucket_of(user), lambda s: read_rows(s, [user]))
     form = AdjustmentForm(posted(request), known_currencies() | {row.currency for row in rows})
     if answer := _sent_before(request, form):

@@ -9,7 +9,7 @@ from asgiref.sync import async_to_sync
 from django import forms
 from django.contrib import admin, messages
 from django.db import transaction
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils import timezone
@@ -18,7 +18,7 @@ from django.utils.translation import gettext_lazy as _
 
 from gifts import earnings as figures
 from gifts import payouts, trail
-from gifts.admin.base import ReadOnlyAdmin, ReasonForm, actor_of, posted, show
+from gifts.admin.base import ReadOnlyAdmin, ReasonForm, actor_of, id_in, posted, show
 from gifts.inputs import DEFAULT_CURRENCY, is_id
 from gifts.models import Currency, Payout, Revision, Streamer
 from gifts.trail import Action
@@ -55,12 +55,6 @@ class ShareForm(ReasonForm):
 
 def _url_of(streamer: str) -> str:
     return reverse("admin:earnings", query={"streamer": streamer})
-
-
-def _streamer_in(request: HttpRequest) -> str:
-    if is_id(streamer := request.GET.get("streamer", "")):
-        return streamer
-    raise Http404
 
 
 def _on_all_shards(work: Any) -> Any:
@@ -103,7 +97,7 @@ def earnings(request: HttpRequest) -> HttpResponse:
 
 @page("earnings/pay/", "gifts.add_payout")
 def pay_out(request: HttpRequest) -> HttpResponse:
-    streamer = _streamer_in(request)
+    streamer = id_in(request, "streamer")
     form = PayoutForm(posted(request), initial={"currency": request.GET.get("currency")})
     if form.is_valid():
         fields = dict(form.cleaned_data)
@@ -133,7 +127,7 @@ def pay_out(request: HttpRequest) -> HttpResponse:
 
 @page("earnings/share/", "gifts.change_currency")
 def set_share(request: HttpRequest) -> HttpResponse:
-    streamer = _streamer_in(request)
+    streamer = id_in(request, "streamer")
     form = ShareForm(posted(request), initial={"currency": request.GET.get("currency")})
     if form.is_valid():
         _change_share(streamer, actor_of(request), **form.cleaned_data)

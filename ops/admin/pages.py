@@ -17,7 +17,7 @@ from django.urls import path, reverse
 from django.utils.translation import gettext_lazy as _
 
 from gifts.admin.base import ReadOnlyAdmin, require, show
-from gifts.inputs import DEFAULT_CURRENCY, is_id
+from gifts.inputs import DEFAULT_CURRENCY
 from gifts.models import known_currencies
 from ops.reach import OutOfReach
 from ops.staff.site import BackOffice
@@ -49,14 +49,6 @@ def page(route: str, permission: str) -> Callable[[View], View]:
 
 def staff_of(request: HttpRequest) -> User:
     return cast(User, request.user)
-
-
-def user_in(request: HttpRequest) -> str:
-    """In the query, since `..` is a valid id and no valid part of a path."""
-    user = request.GET.get("user", "")
-    if not is_id(user):
-        raise Http404
-    return user
 
 
 def wallet_url(user: str) -> str:

@@ -10,9 +10,9 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
-from gifts.admin.base import ReasonForm, actor_of, posted, show
+from gifts.admin.base import ReasonForm, actor_of, id_in, posted, show
 from gifts.models import known_currencies
-from ops.admin.pages import page, user_in, wallet_url
+from ops.admin.pages import page, wallet_url
 from ops.reach import ask_owner
 from ops.support import wallets
 from wallet.books.terms import Caps, Terms, read_terms
@@ -52,7 +52,7 @@ class LimitsForm(ReasonForm):
 
 @page("wallets/limits/", "ops.freeze_wallets")
 def limits(request: HttpRequest) -> HttpResponse:
-    user = user_in(request)
+    user = id_in(request, "user")
     terms = async_to_sync(ask_owner)(bucket_of(user), lambda s: read_terms(s, [user]))
     form = LimitsForm(posted(request), terms[user])
     if form.is_valid():
@@ -84,7 +84,7 @@ def unfreeze(request: HttpRequest) -> HttpResponse:
 def _set_frozen(
     request: HttpRequest, frozen: bool, title: StrOrPromise, intro: object, button: object
 ) -> HttpResponse:
-    user, form = user_in(request), ReasonForm(posted(request))
+    user, form = id_in(request, "user"), ReasonForm(posted(request))
     if form.is_valid():
         wallets.set_frozen(user, frozen=frozen, actor=actor_of(request), **form.cleaned_data)
         messages.success(

@@ -8,10 +8,10 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from gifts import trail
-from gifts.admin.base import actor_of, latest_actions, show
+from gifts.admin.base import actor_of, id_in, latest_actions, show
 from gifts.inputs import is_id
 from gifts.trail import Action
-from ops.admin.pages import DayField, DaysForm, page, user_in, wallet_url
+from ops.admin.pages import DayField, DaysForm, page, wallet_url
 from ops.models import Correction
 from ops.moving.cells import tidy
 from ops.reach import ask_owner, owner_of
@@ -46,7 +46,7 @@ def search(request: HttpRequest) -> HttpResponse:
 
 @page("wallets/wallet/", "ops.view_wallets")
 def wallet(request: HttpRequest) -> HttpResponse:
-    user, form, today = user_in(request), StatementForm(request.GET), timezone.localdate()
+    user, form, today = id_in(request, "user"), StatementForm(request.GET), timezone.localdate()
     place = form.cleaned_data if form.is_valid() else dict.fromkeys(form.fields)
     view = async_to_sync(wallets.view_wallet)(user, **place)
     corrections = Correction.objects.filter(user=user).select_related("asked_by").order_by("-pk")
@@ -78,7 +78,7 @@ def entry(request: HttpRequest, own_id: str) -> HttpResponse:
 
 @page("wallets/statement.csv", "ops.view_wallets")
 def statement_csv(request: HttpRequest) -> StreamingHttpResponse:
-    user = user_in(request)
+    user = id_in(request, "user")
     shard = async_to_sync(ask_owner)(bucket_of(user), lambda shard: shard)
     trail.record(actor_of(request), Action.EXPORT, f"user:{user}")
     return csv_response(f"statement-{user}.csv", *exports.statement(shard, user))
