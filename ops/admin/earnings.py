@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 from decimal import Decimal
-from typing import Any
+from functools import partial
 from uuid import uuid4
 
 from asgiref.sync import async_to_sync
@@ -57,10 +57,10 @@ def _url_of(streamer: str) -> str:
     return reverse("admin:earnings", query={"streamer": streamer})
 
 
-def _on_all_shards(work: Any) -> Any:
+def _expect_all_shards() -> None:
+    """Names those that are down, which a failed sum over all of them cannot."""
     if down := async_to_sync(ask_shards)(read_state)[1]:
         raise OutOfReach(*down)
-    return within_reach("MySQL", work, PATIENCE_S)
 
 
 @page("earnings/", "gifts.view_payout")
@@ -69,11 +69,11 @@ def earnings(request: HttpRequest) -> HttpResponse:
     if not is_id(streamer):
         return show(request, "earnings", _("Earnings"), text=streamer, today=today)
     first = today - timedelta(days=DAYS_SHOWN - 1)
-    standings = _on_all_shards(lambda: figures.payable_to(streamer))
-    own, currencies = (
-        Streamer.objects.filter(id=streamer).first() or Streamer(),
-        Currency.objects.in_bulk(),
-    )
+    _expect_all_shards()
+    standings = within_reach("MySQL", lambda: figures.payable_to(streamer), PATIENCE_S)
+    days = within_reach("MySQL", lambda: figures.statement_of(streamer, first, today), PATIENCE_S)
+    own = Streamer.objects.filter(id=streamer).first() or Streamer()
+    currencies = Currency.objects.in_bulk()
     names = sorted({*standings, *own.shares}) or [DEFAULT_CURRENCY]
     return show(
         request,
@@ -90,7 +90,7 @@ def earnings(request: HttpRequest) -> HttpResponse:
             )
             for name in names
         ],
-        days=_on_all_shards(lambda: figures.statement_of(streamer, first, today)),
+        days=days,
         payouts=Payout.objects.filter(streamer=streamer).order_by("-id")[:20],
     )
 
@@ -102,10 +102,10 @@ def pay_out(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         fields = dict(form.cleaned_data)
         key = f"form:{fields.pop('form_id')}"
+        pay = partial(payouts.pay_out, streamer, **fields, key=key, actor=actor_of(request))
+        _expect_all_shards()
         try:
-            _on_all_shards(
-                lambda: payouts.pay_out(streamer, **fields, key=key, actor=actor_of(request))
-            )
+            within_reach("MySQL", pay, PATIENCE_S)
         except Refusal as refusal:
             is_short = refusal.code is Code.INSUFFICIENT_BALANCE
             form.add_error(
