@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
 from django.db.models import F, Max, QuerySet, Sum
 
 from wallet.audit import tallies
+from wallet.audit.chunks import chunks_of
 from wallet.audit.findings import Coverage, Difference, Progress
 from wallet.books import bulk
 from wallet.books.carried import CLEARING
@@ -34,7 +34,7 @@ def check_books(
             if full:
                 _flag_everything(shard, is_account=is_account)
             flagged = Tally.objects.using(shard).filter(unchecked=True, is_account=is_account)
-            for chunk in _chunks(flagged, "name", CHUNK):
+            for chunk in chunks_of(flagged, "name", CHUNK):
                 # Keeps the untallied tail short, however busy the shard is.
                 yield from tallies.catch_up(shard, coverage, lambda _: None)
                 yield from _compare(shard, list(chunk), coverage, is_account=is_account)
@@ -42,19 +42,10 @@ def check_books(
     yield from _check_sums(shard)
 
 
-def _chunks(rows: QuerySet[Any], field: str, size: int) -> Iterator[QuerySet[Any]]:
-    """Ranges of about `size` rows. Each costs the same, however far in it lies."""
-    remaining = rows
-    while edge := remaining.order_by(field).values_list(field, flat=True)[size - 1 : size]:
-        yield remaining.filter(**{f"{field}__lte": edge[0]})
-        remaining = rows.filter(**{f"{field}__gt": edge[0]})
-    yield remaining
-
-
 def _flag_everything(shard: str, *, is_account: bool) -> None:
     """Give every balance a tally, so that one with no entry behind it is compared too."""
     rows, field = (Account.objects, "name") if is_account else (Wallet.objects, "user")
-    for chunk in _chunks(rows.using(shard).all(), field, CHUNK):
+    for chunk in chunks_of(rows.using(shard).all(), field, CHUNK):
         bulk.insert(
             shard,
             "wallet_tally",
@@ -105,7 +96,7 @@ def _openings(shard: str, names: set[str], *, is_account: bool) -> Iterator[tupl
         own = openings.filter(user__in=names).values_list("user", "currency", "credited", gone)
         yield from (((user, currency), got, gave) for user, currency, got, gave in own)
     elif CLEARING in names:
-        for chunk in _chunks(openings.all(), "user", SUM_CHUNK):
+        for chunk in chunks_of(openings.all(), "user", SUM_CHUNK):
             sums = chunk.values_list("currency").annotate(got=Sum(gone), gave=Sum("credited"))
             yield from (((CLEARING, currency), got, gave) for currency, got, gave in sums)
 
@@ -144,7 +135,7 @@ def _check_sums(shard: str) -> Iterator[Difference]:
     sums: Counter[str] = Counter()
     with snapshot(shard):
         for rows, field, balance in sides:
-            for chunk in _chunks(rows.all(), field, SUM_CHUNK):
+            for chunk in chunks_of(rows.all(), field, SUM_CHUNK):
                 sums.update(dict(chunk.values_list("currency").annotate(total=Sum(balance))))
         counted = read_state(shard).last_seq
         last = max(Entry.objects.using(shard).aggregate(last=Max("seq", default=0))["last"], 0)

@@ -6,11 +6,15 @@ from functools import cache
 
 from django.conf import settings
 
+from wallet.audit.chunks import chunks_of
 from wallet.audit.findings import Difference
 from wallet.books.shards import states_at_one_moment
-from wallet.books.wallets import all_rows
-from wallet.models import Arrival
+from wallet.models import Arrival, Opening, Wallet
 from wallet.transfers import BUCKETS, bucket_of
+
+CHUNK = 2000
+
+_COMPARED = ("user", "currency", "credited", "spent", "reclaimed")
 
 
 def check_moves() -> Iterator[Difference]:
@@ -22,8 +26,8 @@ def check_moves() -> Iterator[Difference]:
     ]
     fingerprints = cache(_fingerprints)
     for shard, arrival in arrivals:
-        left = fingerprints(arrival.source, "wallet_wallet")
-        came = fingerprints(shard, "wallet_opening")
+        left = fingerprints(arrival.source, Wallet)
+        came = fingerprints(shard, Opening)
         for bucket in arrival.buckets:
             if left[bucket] != came[bucket]:
                 expected = f"the wallets that left {arrival.source}"
@@ -46,9 +50,10 @@ def _check_owners() -> Iterator[Difference]:
         yield Difference("all shards", "move", f"{count} buckets", "one owner", found)
 
 
-def _fingerprints(shard: str, table: str) -> Counter[int]:
+def _fingerprints(shard: str, model: type[Wallet | Opening]) -> Counter[int]:
+    rows = model.objects.using(shard).values_list(*_COMPARED)
     sums: Counter[int] = Counter()
-    for row in all_rows(shard, table):
-        totals = f"{row.user} {row.currency} {row.credited} {row.spent} {row.reclaimed}"
-        sums[bucket_of(row.user)] += hash(totals)
+    for chunk in chunks_of(rows, "user", CHUNK):
+        for row in chunk:
+            sums[bucket_of(row[0])] += hash(str(row))
     return sums

@@ -51,14 +51,9 @@ def read_rows(shard: str, users: Collection[str]) -> list[WalletRow]:
     ]
 
 
-def all_rows(shard: str, table: str = "wallet_wallet") -> Iterator[WalletRow]:
+def all_rows(shard: str) -> Iterator[WalletRow]:
     """Those that have left the shard, or are still arriving, are among them."""
-    held = "held" if table == "wallet_wallet" else "0"
-    sql = (
-        f"SELECT `user`, currency, credited, spent, reclaimed, {held} "  # noqa: S608
-        f"FROM {table} FORCE INDEX (PRIMARY) "
-        "WHERE `user` > %s OR (`user` = %s AND currency > %s) ORDER BY 1, 2 LIMIT 2000"
-    )
+    sql = f"{_SELECT} WHERE `user` > %s OR (`user` = %s AND currency > %s) ORDER BY 1, 2 LIMIT 2000"
     user = currency = ""
     while rows := bulk.select(shard, sql, user, user, currency):
         yield from (WalletRow(*row) for row in rows)
