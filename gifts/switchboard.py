@@ -50,29 +50,31 @@ class Switchboard:
         self.switches = switches
         in_force = [setting for setting in switches.settings if setting.expires_ms > now_ms]
         self.valid_until_ms = min((setting.expires_ms for setting in in_force), default=NEVER_MS)
+        # By kind, then room. The whole system is the room "".
         self._settings: dict[str, dict[str, Setting]] = defaultdict(dict)
         for setting in in_force:
-            self._settings[setting.room][setting.kind] = setting
+            self._settings[setting.kind][setting.room] = setting
         self._spared = set(switches.spared_rooms)
-        system = self._settings[""]
-        # A person's setting wins.
-        ruling = system.get(Switch.Kind.LEVEL) or system.get(Switch.Kind.AUTO_LEVEL)
+        self._paused = self._settings[Switch.Kind.PAUSE]
+        self._limits = self._settings[Switch.Kind.LIMIT]
+        by_person = self._settings[Switch.Kind.LEVEL].get("")
+        ruling = by_person or self._settings[Switch.Kind.AUTO_LEVEL].get("")
         self.level = Level(ruling.level) if ruling else Level.NORMAL
         self.direct_until_ms = ruling.expires_ms if ruling and self.level is Level.LIGHT else 0
         self._is_heavy = self.level is Level.HEAVY
 
     def has(self, room: Room, kind: Switch.Kind) -> bool:
-        return kind in self._settings.get(room.id, ())
+        return room.id in self._settings.get(kind, ())
 
     def pause_of(self, room: Room, policy: Policy) -> Pause | None:
         if room.paused:
             return Pause.PLATFORM
-        if room.id in self._settings and self.has(room, Switch.Kind.PAUSE):
+        if room.id in self._paused:
             return Pause.STAFF
         return Pause.LOAD if self._is_heavy and not self._spares(room, policy) else None
 
     def sends_per_second(self, room: Room, policy: Policy) -> int:
-        own = self._settings[room.id].get(Switch.Kind.LIMIT) if room.id in self._settings else None
+        own = self._limits.get(room.id)
         return (own.sends_per_second or 0) if own else policy.sends_per_room_second
 
     def is_core(self, room: Room) -> bool:
