@@ -26,11 +26,8 @@ def _hottest_first(item: tuple[str, int]) -> tuple[int, str]:
 
 
 def spare_hottest(*, with_grace: bool) -> None:
-    heat_from, spared, now = (
-        Policy.objects.get().spared_heat_from,
-        SparedRooms.objects.get(),
-        now_ms(),
-    )
+    heat_from = Policy.objects.get().spared_heat_from
+    spared, now = SparedRooms.objects.get(), now_ms()
     try:
         viewers = audience.most_watched(or_at_least=heat_from)
         kept = {room: ms for room, ms in spared.until_ms.items() if with_grace and ms > now}

@@ -109,14 +109,18 @@ def _table(request: HttpRequest, what: str, first: date, last: date) -> tables.T
     if what == "audit-trail":
         require(request, "gifts.view_staffaction")
         return tables.staff_actions(first, last)
-    if what != "daily":
-        since_ms, until_ms = days.start_ms(first), days.end_ms(last)
-        spans, down = async_to_sync(ask_shards)(lambda s: feed.span_of(s, since_ms, until_ms))
-        if down:
-            raise OutOfReach(*down)
-        if what == "ledger":
-            return tables.ledger(spans)
-        return tables.balances() if what == "balances" else tables.earnings()
+    if what == "daily":
+        return _daily_table(request, first, last)
+    since_ms, until_ms = days.start_ms(first), days.end_ms(last)
+    spans, down = async_to_sync(ask_shards)(lambda s: feed.span_of(s, since_ms, until_ms))
+    if down:
+        raise OutOfReach(*down)
+    if what == "ledger":
+        return tables.ledger(spans)
+    return tables.balances() if what == "balances" else tables.earnings()
+
+
+def _daily_table(request: HttpRequest, first: date, last: date) -> tables.Table | None:
     gaps = daily.gaps_up_to(last)
     if gaps.down:
         raise OutOfReach(*gaps.down)

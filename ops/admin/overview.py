@@ -130,10 +130,8 @@ def set_level(request: HttpRequest) -> HttpResponse:
 
 @page("overview/level/<int:number>/lift/", "gifts.add_switch")
 def lift_level(request: HttpRequest, number: int) -> HttpResponse:
-    switch, form = (
-        get_object_or_404(Switch, kind=Switch.Kind.LEVEL, pk=number),
-        ReasonForm(posted(request)),
-    )
+    switch = get_object_or_404(Switch, kind=Switch.Kind.LEVEL, pk=number)
+    form = ReasonForm(posted(request))
     if form.is_valid():
         return _changed(
             request, levels.lift_level(number, actor=actor_of(request), **form.cleaned_data)

@@ -128,10 +128,5 @@ def _credit(stage: sqlite3.Connection, report: Report, progress: Progress) -> No
                 raise outcome
             if isinstance(outcome, Refusal):
                 is_full = outcome.code is Code.AMOUNT_TOO_LARGE
-                report.note(
-                    Problem(
-                        each.row,
-                        Cause.TOO_LARGE if is_full else Cause.IMPORTED_OTHERWISE,
-                        each.user,
-                    )
-                )
+                cause = Cause.TOO_LARGE if is_full else Cause.IMPORTED_OTHERWISE
+                report.note(Problem(each.row, cause, each.user))

@@ -72,7 +72,8 @@ class Command(BaseCommand):
         self._say(f"  Keys           {stack.folder / 'stack.json'}")
         self._say("Press Ctrl-C to stop.")
         try:
-            while stack.programs.pids() is not None:
+            while True:
+                stack.programs.pids()  # remembered, to stop them even if supervisord is killed
                 time.sleep(1)
         except OSError:
             raise StackError(f"supervisord has ended. See {stack.folder / 'logs'}.") from None
