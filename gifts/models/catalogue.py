@@ -20,7 +20,7 @@ class Gift(Revised):
     id = id_field(primary_key=True, verbose_name=_("id"))
     name = text_field(100, verbose_name=_("name"))
     price = models.BigIntegerField(_("price"), validators=_AMOUNT)
-    currency = id_field(32, default="diamond", verbose_name=_("currency"))
+    currency = id_field(32, default=DEFAULT_CURRENCY, verbose_name=_("currency"))
     lane = models.CharField(_("lane"), max_length=10, choices=Lane)
     active = models.BooleanField(_("on sale"), default=True)
     icon_url = text_field(500, blank=True, verbose_name=_("icon address"))
@@ -99,7 +99,7 @@ class Policy(Revised):
     )
     score_currency = id_field(
         32,
-        default="diamond",
+        default=DEFAULT_CURRENCY,
         verbose_name=_("currency of leaderboards and battles"),
         help_text=_("Rooms are shown its leaderboards. The API can ask for any other."),
     )
