@@ -30,21 +30,28 @@ _NOT_KEPT = re.compile(
     re.IGNORECASE,
 )
 # Where lists are separated by semicolons, Excel begins a cell here even inside quotes.
-_FORMULA_WITHIN = re.compile(rf"(?<=[;\t\r\n])(?=\"*{_FORMULA})")
+_FORMULA_WITHIN = re.compile(rf"[;\t\r\n](?=\"*{_FORMULA})")
 
 
 @lru_cache(maxsize=10_000)
 def as_text(text: str) -> str:
-    text = _FORMULA_WITHIN.sub("'", text)
+    text = _FORMULA_WITHIN.sub(lambda separator: f"{separator[0]}'", text)
     return f"'{text}" if _NOT_KEPT.match(text) else text
 
 
-def _cell(value: object) -> object:
-    if isinstance(value, str):
-        return as_text(value)
-    if isinstance(value, datetime):
-        return value.isoformat(" ", "seconds")[:19]
-    return f"{value.normalize():f}" if isinstance(value, Decimal) else value
+def _cells(row: Row) -> list[object]:
+    """One call for a row: a call for each cell would cost more than most cells do."""
+    cells: list[object] = []
+    for value in row:
+        if value is None or type(value) is int:
+            cells.append(value)
+        elif isinstance(value, str):
+            cells.append(as_text(value))
+        elif isinstance(value, datetime):
+            cells.append(value.isoformat(" ", "seconds")[:19])
+        else:
+            cells.append(f"{value.normalize():f}" if isinstance(value, Decimal) else value)
+    return cells
 
 
 def csv_chunks(header: Row, rows: Iterable[Row]) -> Iterator[bytes]:
@@ -52,7 +59,7 @@ def csv_chunks(header: Row, rows: Iterable[Row]) -> Iterator[bytes]:
     remaining = chain([header], rows)
     while chunk := list(islice(remaining, ROWS_PER_CHUNK)):
         text = io.StringIO()
-        csv.writer(text).writerows(map(_cell, row) for row in chunk)
+        csv.writer(text).writerows(map(_cells, chunk))
         yield text.getvalue().encode()
 
 
