@@ -14,8 +14,6 @@ from wallet.transfers import BUCKETS, bucket_of
 
 CHUNK = 2000
 
-_COMPARED = ("user", "currency", "credited", "spent", "reclaimed")
-
 
 def check_moves() -> Iterator[Difference]:
     yield from _check_owners()
@@ -51,9 +49,8 @@ def _check_owners() -> Iterator[Difference]:
 
 
 def _fingerprints(shard: str, model: type[Wallet | Opening]) -> Counter[int]:
-    rows = model.objects.using(shard).values_list(*_COMPARED)
     sums: Counter[int] = Counter()
-    for chunk in chunks_of(rows, "user", CHUNK):
-        for row in chunk:
+    for chunk in chunks_of(model.objects.using(shard).all(), "user", CHUNK):
+        for row in chunk.values_list("user", "currency", "credited", "spent", "reclaimed"):
             sums[bucket_of(row[0])] += hash(str(row))
     return sums
