@@ -6,6 +6,7 @@ from prometheus_client import Counter, Gauge, Histogram
 viewers = Gauge("giftroom_viewers", "Viewers in all rooms.", multiprocess_mode="mostrecent")
 
 webhook_attempts = Counter("giftroom_webhook_attempts", "Requests to webhooks.", ["outcome"])
+shed_requests = Counter("giftroom_shed_requests", "Calls refused because a process was too busy.")
 
 SEND_BUCKETS_S = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.0)
 

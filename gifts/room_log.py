@@ -153,9 +153,9 @@ def _append_args(offers: Sequence[Offer], fresh_ms: int) -> list[Argument] | Non
     return ["append", secrets.token_hex(6), pack(rooms), NEWS_CHANNEL, pack(news)]
 
 
-async def read(cursors: Sequence[tuple[str, Cursor]], up_to: str = "+") -> list[Page]:
+async def read(cursors: Sequence[tuple[str, Cursor]], most: int = PAGE) -> list[Page]:
     """For each room, what follows its cursor. An empty cursor is moved to the log's end."""
-    asks = [(room, cursor.epoch, cursor.offset, up_to, PAGE) for room, cursor in cursors]
+    asks = [(room, cursor.epoch, cursor.offset, most) for room, cursor in cursors]
     replies = await script("log").arun(bus(), [], "read", secrets.token_hex(6), pack(asks))
     return [_page(cursor, *reply) for (_, cursor), reply in zip(cursors, replies, strict=True)]
 

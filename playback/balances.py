@@ -1,14 +1,17 @@
 """Tells a user's sockets when their balance changes."""
 
+import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
 
 from playback.background import in_background
-from playback.frames import as_text
 from playback.outlet import Outlet
+from playback.wire import as_packet
 from wallet.online import spending
 from wallet.online.deadline import within_deadline
 from wallet.refusals import Refusal
+
+SHORTEST_GAP_S = 0.5
 
 
 class Balances:
@@ -39,9 +42,10 @@ class Balances:
                 self._changed.remove(user)
                 with suppress(Refusal):
                     now = await within_deadline(spending.balances(user), writes=False)
-                    text = as_text({"type": "balance", "balances": now})
+                    packet = as_packet({"type": "balance", "balances": now})
                     for outlet in self._outlets.get(user, ()):
-                        outlet.deliver(text)
+                        outlet.deliver(packet)
+                await asyncio.sleep(SHORTEST_GAP_S)
         finally:
             self._reading.remove(user)
 

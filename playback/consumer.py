@@ -15,11 +15,11 @@ from gifts.room_log import Cursor
 from gifts.tokens import Viewer
 from playback.balances import balances
 from playback.conversation import Conversation
-from playback.frames import as_text
 from playback.hub import hub
 from playback.outlet import CloseCode, Outlet
-from playback.resuming import missed_frames
+from playback.resuming import missed_packets
 from playback.seats import FeedSeat, Seat, ViewerSeat
+from playback.wire import EXTENSION, as_packet
 from wallet.online.deadline import within_deadline
 from wallet.refusals import Code, Refusal
 
@@ -34,18 +34,23 @@ _CLOSE_CODES = {
 
 
 class RoomConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
-    channel_layer_alias = None  # the hub delivers instead
-
     viewer: Viewer | None = None
     conversation: Conversation | None = None
 
-    async def dispatch(self, message: dict[str, Any]) -> None:
-        """Channels would first queue on the one thread that all sockets share."""
-        await getattr(self, get_handler_name(message))(message)
+    async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
+        """The hub delivers, so there is no channel layer to wait for.
+
+        Channels' own loop would also start a task for each message, and queue it on the one
+        thread that all sockets share.
+        """
+        self.scope, self.base_send = scope, send
+        while (message := await receive())["type"] != "websocket.disconnect":
+            await getattr(self, get_handler_name(message))(message)
+        await self.disconnect(message["code"])
 
     async def connect(self) -> None:
         self.room_id: str = self.scope["url_route"]["kwargs"]["room"]
-        self.outlet = Outlet(self.send, self.close)
+        self.outlet = Outlet(self.scope["extensions"][EXTENSION]["wire"], self.close)
         # A browser sees a close code only once the socket has been accepted.
         await self.accept(SUBPROTOCOL if SUBPROTOCOL in self.scope["subprotocols"] else None)
         try:
@@ -105,11 +110,11 @@ class RoomConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         watched = await hub.join(room, self.outlet, seat, last_seen)
         start, state = watched.cursor, {"room": watched.state, **watched.audience}
         standings = watched.standings
-        missed = await missed_frames(room, seat, last_seen, start) if last_seen else None
+        missed = await missed_packets(room, seat, last_seen, start) if last_seen else None
         # A viewer who is cut off again before the missed frames must resume from the old place.
         place = (start if missed is None else asked)._asdict()
         hello = {"type": "hello", **place, "recovered": missed is not None, **state, **terms}
-        self.outlet.open([as_text(hello), *(missed or []), *standings])
+        self.outlet.open(b"".join([as_packet(hello), *(missed or []), *standings]))
 
 
 class FeedConsumer(RoomConsumer):

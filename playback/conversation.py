@@ -10,14 +10,15 @@ import msgspec
 from django.conf import settings
 
 from gifts import inputs, tokens
+from gifts.admission import admission
 from gifts.inputs import Input, Key
 from gifts.sending import Charged, SendRequest, send_gift
 from gifts.tokens import Viewer
 from playback import telemetry
 from playback.background import in_background
-from playback.frames import as_text
 from playback.outlet import CloseCode, Outlet
 from playback.pacing import Bucket
+from playback.wire import as_packet
 from wallet import refusals
 from wallet.online.deadline import within_deadline
 from wallet.refusals import Code, Refusal
@@ -127,7 +128,7 @@ class Conversation:
     def _start_send(self, message: Send) -> None:
         if self._viewer is None:
             raise Refusal(Code.FORBIDDEN, "An overlay may only watch.")
-        if self._sends_in_flight >= MAX_SENDS_IN_FLIGHT:
+        if self._sends_in_flight >= MAX_SENDS_IN_FLIGHT or not admission.admits():
             # Not `rate_limited`: that would say that no order exists under this key.
             raise refusals.outcome_unknown()
         self._sends_in_flight += 1
@@ -159,7 +160,7 @@ class Conversation:
         )
 
     def _reply(self, **frame: object) -> None:
-        self._outlet.deliver(as_text(frame))
+        self._outlet.deliver(as_packet(frame))
 
 
 def _described(viewer: Viewer) -> dict[str, object]:

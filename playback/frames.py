@@ -29,10 +29,6 @@ class GiftsFrame(msgspec.Struct, tag="gifts"):
     summary: list[Summary]
 
 
-def as_text(frame: object) -> str:
-    return _encode(frame).decode()
-
-
 def size_of(items: Iterable[object]) -> int:
     return sum(len(_encode(item)) + 1 for item in items)
 

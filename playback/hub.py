@@ -16,6 +16,7 @@ from gifts.bus import NEWS_CHANNEL, News, bus
 from gifts.models import Room
 from gifts.room_log import Cursor
 from playback.balances import balances
+from playback.fan_out import FanOut
 from playback.outlet import Outlet
 from playback.room_updates import RoomUpdates
 from playback.seats import Seat
@@ -26,6 +27,9 @@ from wallet.outages import OutageLog
 logger = logging.getLogger(__name__)
 
 TICK_S = 0.1
+# The more viewers, the fewer and fuller their frames, so that most of the time is left for sends.
+WRITING_SHARE = 0.2
+LONGEST_TICK_S = 2
 # Top-tier gifts do not wait for a tick, but a flood of them shares frames.
 SHORTEST_TICK_S = 0.02
 RECONNECT_S = 0.5
@@ -55,6 +59,7 @@ class Hub:
         self._news = asyncio.Event()
         self._urgent_news = asyncio.Event()
         self._reading = asyncio.Lock()
+        self._fan_out = FanOut(self._news.set)
 
     async def run(self) -> None:
         await asyncio.gather(
@@ -66,7 +71,7 @@ class Hub:
     ) -> WatchedRoom:
         """The outlet gets every frame after the room's cursor as it is on return."""
         if row.id not in self._rooms:
-            self._rooms[row.id] = WatchedRoom(row)
+            self._rooms[row.id] = WatchedRoom(row, self._fan_out)
             self._standings.changed([row.id])
         room = self._rooms[row.id]
         room.joining += 1
@@ -133,15 +138,18 @@ class Hub:
         tick_at_s = 0.0
         while True:
             await self._news.wait()
-            is_tick = time.monotonic() >= tick_at_s
-            if is_tick:
-                tick_at_s = time.monotonic() + TICK_S
+            is_tick = (started_s := time.monotonic()) >= tick_at_s
             due = self._take_due(is_tick)
             with log:
                 async with self._reading:
                     await self._advance(due)
             if log.failure:
                 self._wake([room.id for room in due])
+            writing_s = await self._fan_out.write()
+            if is_tick:
+                tick_at_s = started_s + min(max(TICK_S, writing_s / WRITING_SHARE), LONGEST_TICK_S)
+            if self._fan_out.is_idle and not self._behind:
+                self._news.clear()
             await asyncio.sleep(SHORTEST_TICK_S)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._urgent_news.wait(), tick_at_s - time.monotonic())
@@ -155,8 +163,6 @@ class Hub:
         self._behind -= due
         self._urgent.clear()
         self._urgent_news.clear()
-        if not self._behind:
-            self._news.clear()
         return [self._rooms[id_] for id_ in due]
 
     async def _advance(self, rooms: list[WatchedRoom]) -> None:

@@ -2,11 +2,12 @@
 
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from enum import IntEnum
 
 from playback import metrics
 from playback.background import in_background
+from playback.wire import Wire
 
 # Well within the log's reach, so that a viewer who is closed for it can still resume.
 MAX_BEHIND_S = 10
@@ -22,31 +23,32 @@ class CloseCode(IntEnum):
 
 
 class Outlet:
-    __slots__ = ("_close", "_frames", "_is_writing", "_send", "is_closed")
+    """It holds packets until it is opened, and while the viewer's connection is full."""
 
-    def __init__(
-        self, send: Callable[[str], Awaitable[None]], close: Callable[[int, str], Awaitable[None]]
-    ) -> None:
-        self._send = send
+    __slots__ = ("_close", "_held", "_wire", "is_closed")
+
+    def __init__(self, wire: Wire, close: Callable[[int, str], Awaitable[None]]) -> None:
+        self._wire = wire
         self._close = close
-        self._frames: deque[tuple[float, str]] = deque()  # each with when it came
-        self._is_writing = True  # so that frames only queue until `open`
+        self._held: deque[tuple[float, bytes]] | None = deque()  # each with when it came
         self.is_closed = False
 
-    def open(self, first_frames: Sequence[str]) -> None:
-        self._frames.extendleft((time.monotonic(), frame) for frame in reversed(first_frames))
-        in_background(self._write())
+    def open(self, greeting: bytes) -> None:
+        if not self.is_closed:
+            self._wire.write(greeting)
+            in_background(self._write_held())
 
-    def deliver(self, frame: str) -> None:
-        if self.is_closed:
-            return
-        now_s = time.monotonic()
-        self._frames.append((now_s, frame))
-        if not self._is_writing:
-            self._is_writing = True
-            in_background(self._write())
-        elif now_s - self._frames[0][0] > MAX_BEHIND_S:
-            self.close(CloseCode.TOO_SLOW, "too slow")
+    def deliver(self, packet: bytes) -> None:
+        if self._held is None:
+            if not self._wire.is_full:
+                self._wire.write(packet)
+                return
+            self._held = deque()
+            in_background(self._write_held())
+        if not self.is_closed:
+            self._held.append((now_s := time.monotonic(), packet))
+            if now_s - self._held[0][0] > MAX_BEHIND_S:
+                self.close(CloseCode.TOO_SLOW, "too slow")
 
     def close(self, code: CloseCode, reason: str) -> None:
         if not self.is_closed:
@@ -56,10 +58,12 @@ class Outlet:
 
     def discard(self) -> None:
         self.is_closed = True
-        self._frames.clear()
+        self._held = deque()
 
-    async def _write(self) -> None:
-        """Its own task, since sending waits while the viewer's connection is full."""
-        while self._frames and not self.is_closed:
-            await self._send(self._frames.popleft()[1])
-        self._is_writing = False
+    async def _write_held(self) -> None:
+        while self._held:
+            await self._wire.writable.wait()
+            if self._held:
+                self._wire.write(self._held.popleft()[1])
+        if not self.is_closed:
+            self._held = None

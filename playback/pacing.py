@@ -1,7 +1,8 @@
 """Keeps what a viewer receives under 20 KB in any second, top-tier gifts aside."""
 
 from gifts.room_log import Page
-from playback.frames import RESERVE_BYTES, as_text, build_frame, size_of
+from playback.frames import RESERVE_BYTES, build_frame, size_of
+from playback.wire import as_packet
 
 # The two add up to a second's most. The rest of the 20 KB is for balances and heartbeats.
 BYTES_PER_S = 12_000
@@ -35,19 +36,18 @@ class Pacer:
         self._bytes = Bucket(BYTES_PER_S, BURST_BYTES)
         self.next_frame_at_s = 0.0
 
-    def frame_for(self, page: Page, now_s: float) -> str:
+    def packet_for(self, page: Page, now_s: float) -> bytes:
         frame = build_frame(page.events, page.end, int(self._bytes.level(now_s)))
-        text = as_text(frame)
+        packet = as_packet(frame)
         top_tier_bytes = size_of(event for event in frame.events if event.tier == "top")
-        self._bytes.spend(len(text.encode()) - top_tier_bytes, now_s)
+        self._bytes.spend(len(packet) - top_tier_bytes, now_s)
         # With many kinds of gift, fewer frames keep summaries to half of the allowance.
         pause_s = 2 * size_of(frame.summary) / BYTES_PER_S
         self.next_frame_at_s = now_s + min(pause_s, LONGEST_PAUSE_S)
-        return text
+        return packet
 
-    def admits(self, text: str, now_s: float) -> bool:
+    def admits(self, packet: bytes, now_s: float) -> bool:
         """For a frame that can wait, and is charged if it need not."""
-        size = len(text.encode())
-        if fits := size <= self._bytes.level(now_s):
-            self._bytes.spend(size, now_s)
+        if fits := len(packet) <= self._bytes.level(now_s):
+            self._bytes.spend(len(packet), now_s)
         return fits

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from gifts.models import Room
 from gifts.overlays import Overlay
 from gifts.room_log import Page
-from playback.frames import GiftsFrame, as_text
+from playback.frames import GiftsFrame
+from playback.wire import as_packet
 
 
 class ViewerSeat:
@@ -21,9 +22,9 @@ class FeedSeat(NamedTuple):
     def is_allowed_in(self, room: Room) -> bool:
         return self.user == room.streamer or self.user in room.cohosts
 
-    def frame_for(self, page: Page, room: Room) -> str:
+    def packet_for(self, page: Page, room: Room) -> bytes:
         events = [event for event in page.events if self.user in (room.streamer, event.to)]
-        return as_text(GiftsFrame(page.end.epoch, page.end.offset, events, []))
+        return as_packet(GiftsFrame(page.end.epoch, page.end.offset, events, []))
 
 
 Seat = ViewerSeat | Overlay | FeedSeat

@@ -9,11 +9,12 @@ from gifts.directory import directory
 from gifts.models import Level, Room, Switch
 from gifts.room_log import Cursor, Page
 from gifts.switchboard import Pause
-from playback.frames import as_text
+from playback.fan_out import Crowd, FanOut
 from playback.outlet import CloseCode, Outlet
 from playback.pacing import Pacer
 from playback.seats import FeedSeat, Seat, ViewerSeat
 from playback.standing_frames import Standing
+from playback.wire import as_packet
 
 # In a full room the count changes all the time, and telling everyone is not worth much.
 COUNTS_TOLD_PER_S = 1000
@@ -51,7 +52,7 @@ class RoomState(msgspec.Struct):
 
 
 class WatchedRoom:
-    def __init__(self, row: Room) -> None:
+    def __init__(self, row: Room, fan_out: FanOut) -> None:
         self.id = row.id
         self.row = row
         self.state = RoomState.of(row)
@@ -60,6 +61,8 @@ class WatchedRoom:
         self.joining = 0
         self.viewers: set[Outlet] = set()
         self.viewers_everywhere = 0
+        self._fan_out = fan_out
+        self._crowd: Crowd = ()  # the viewers, until one comes or goes
         self._others: dict[Outlet, Seat] = {}
         self._told_audience = self.audience
         self._may_tell_audience_at_s = 0.0
@@ -82,11 +85,13 @@ class WatchedRoom:
     def add(self, outlet: Outlet, seat: Seat) -> None:
         if isinstance(seat, ViewerSeat):
             self.viewers.add(outlet)
+            self._crowd = ()
         else:
             self._others[outlet] = seat
 
     def remove(self, outlet: Outlet) -> None:
         self.viewers.discard(outlet)
+        self._crowd = ()
         self._others.pop(outlet, None)
 
     def close(self, code: CloseCode, reason: str) -> None:
@@ -97,11 +102,11 @@ class WatchedRoom:
         self.cursor = page.end
         if not page.events:
             return
-        text = self.pacer.frame_for(page, time.monotonic())
-        for outlet in self.viewers:
-            outlet.deliver(text)
+        packet = self.pacer.packet_for(page, time.monotonic())
+        self._tell_viewers(packet)
         for outlet, seat in self._others.items():
-            outlet.deliver(seat.frame_for(page, self.row) if isinstance(seat, FeedSeat) else text)
+            own = seat.packet_for(page, self.row) if isinstance(seat, FeedSeat) else packet
+            outlet.deliver(own)
 
     def update(self, row: Room) -> bool:
         """Tell the sockets what has changed. False if some of it has to wait."""
@@ -119,10 +124,10 @@ class WatchedRoom:
         return state == self.state and audience == self._told_audience
 
     @property
-    def standings(self) -> list[str]:
+    def standings(self) -> list[bytes]:
         """For a newcomer."""
         return [
-            as_text(frame.as_of_now()) for frame in self._standings.values() if not frame.is_empty
+            as_packet(frame.as_of_now()) for frame in self._standings.values() if not frame.is_empty
         ]
 
     @property
@@ -143,8 +148,14 @@ class WatchedRoom:
         return True
 
     def _tell(self, frame: object) -> bool:
-        text = as_text(frame)
-        if admitted := self.pacer.admits(text, time.monotonic()):
-            for outlet in (*self.viewers, *self._others):
-                outlet.deliver(text)
+        packet = as_packet(frame)
+        if admitted := self.pacer.admits(packet, time.monotonic()):
+            self._tell_viewers(packet)
+            for outlet in self._others:
+                outlet.deliver(packet)
         return admitted
+
+    def _tell_viewers(self, packet: bytes) -> None:
+        """Those of this moment: whoever joins before it is written starts after it."""
+        self._crowd = self._crowd or tuple(self.viewers)
+        self._fan_out.add(self._crowd, packet)

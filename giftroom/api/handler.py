@@ -9,6 +9,8 @@ from django.http import HttpRequest, QueryDict
 from django.urls import Resolver404, resolve
 
 from giftroom.api.answers import Answer, refused
+from gifts.admission import admission
+from wallet import refusals
 from wallet.online.deadline import within_deadline
 from wallet.refusals import Code, Refusal
 
@@ -18,7 +20,8 @@ Scope = dict[str, Any]
 Receive = Callable[[], Awaitable[Mapping[str, Any]]]
 Send = Callable[[Mapping[str, Any]], Awaitable[None]]
 
-PATHS = ("/api/v1/", "/assets/", "/healthz", "/readyz", "/metrics")
+API_PATH = "/api/v1/"
+PATHS = (API_PATH, "/assets/", "/healthz", "/readyz", "/metrics")
 MAX_BODY_BYTES = 64 * 1024
 MAX_PATH_LENGTH = 1024
 
@@ -35,6 +38,9 @@ _PREFLIGHT = [
     (b"access-control-allow-methods", b"DELETE, GET, POST, PUT"),
     (b"access-control-max-age", b"86400"),
 ]
+# A write is never called "not charged", since an earlier one under its key may have been.
+_TOO_BUSY_TO_READ = refused(refusals.unavailable())
+_TOO_BUSY_TO_WRITE = refused(refusals.outcome_unknown())
 
 
 class ApiRequest(HttpRequest):
@@ -72,8 +78,12 @@ class ApiRequest(HttpRequest):
 
 async def handle(scope: Scope, receive: Receive, send: Send) -> None:
     request = ApiRequest(scope)
+    writes = request.method != "GET"
     try:
-        response = await within_deadline(_respond(request, receive), writes=request.method != "GET")
+        if request.path.startswith(API_PATH) and not admission.admits():
+            response = _TOO_BUSY_TO_WRITE if writes else _TOO_BUSY_TO_READ
+        else:
+            response = await within_deadline(_respond(request, receive), writes=writes)
     except Refusal as refusal:
         response = refused(refusal)
     except Exception:

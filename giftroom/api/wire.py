@@ -1,14 +1,10 @@
-"""Where giftroom needs uvicorn's connections to behave differently."""
+"""Where giftroom needs uvicorn's HTTP connections to behave differently."""
 
 import asyncio
-import socket
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
-from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
 MAX_JOINED_BYTES = 64 * 1024
-MAX_UNSENT_BYTES = 16 * 1024
-MAX_UNREAD_MS = 60_000
 
 
 class _JoinedWrites:
@@ -50,16 +46,3 @@ class HttpProtocol(HttpToolsProtocol):
         super().on_headers_complete()
         if self.cycle:
             self.cycle.transport = self._joined  # type: ignore[assignment]
-
-
-class SocketProtocol(WebSocketsSansIOProtocol):
-    """The kernel would hold minutes of frames for a slow viewer, and so hide that it is slow."""
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        super().connection_made(transport)
-        self.transport.set_write_buffer_limits(MAX_UNSENT_BYTES)
-        connection = transport.get_extra_info("socket")
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, MAX_UNSENT_BYTES)
-        if hasattr(socket, "TCP_USER_TIMEOUT"):
-            # Closing waits for what is unsent, which a viewer who never reads would drag out.
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, MAX_UNREAD_MS)

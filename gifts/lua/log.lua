@@ -52,12 +52,12 @@ local function append(room, offers, now)
 end
 
 -- With no epoch, only the head. With one that has ended, the new epoch from its start.
-local function read(room, known_epoch, after, up_to, limit)
+local function read(room, known_epoch, after, limit)
   local _, log_key, epoch, head = room_state(room)
   local entries = {}
   if known_epoch ~= '' then
     after = known_epoch == epoch and after or '0-0'
-    for i, entry in ipairs(call('XRANGE', log_key, '(' .. after, up_to, 'COUNT', limit)) do
+    for i, entry in ipairs(call('XRANGE', log_key, '(' .. after, '+', 'COUNT', limit)) do
       entries[i] = {entry[1], entry[2][2]}
     end
   end

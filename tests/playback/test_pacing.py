@@ -22,9 +22,9 @@ def storm(chance, per_s, kinds, name):
         is_due = now_s >= max(tick_at_s, pacer.next_frame_at_s)
         if waiting and (is_due or any(event.tier == "top" for event in waiting)):
             page = Page(waiting, Cursor("0123456789ab", "1798912800230-4200"), True, False)
-            text = pacer.frame_for(page, now_s).encode()
-            frame = decode(text, type=GiftsFrame)
-            yield now_s, len(text) - size_of(e for e in frame.events if e.tier == "top"), frame
+            packet = pacer.packet_for(page, now_s)
+            frame = decode(packet[packet.index(b'{"type"') :], type=GiftsFrame)
+            yield now_s, len(packet) - size_of(e for e in frame.events if e.tier == "top"), frame
             assert sum(item.quantity for item in frame.events + frame.summary) == 2 * len(waiting)
             waiting, tick_at_s = [], now_s + 0.1
 

@@ -8,8 +8,9 @@ import uvicorn
 from django.core.management import BaseCommand
 from websockets import http11
 
-from giftroom.api.wire import HttpProtocol, SocketProtocol
+from giftroom.api.wire import HttpProtocol
 from gifts.tokens import MAX_TOKEN_LENGTH
+from playback.wire import Wire
 
 MAX_SOCKET_MESSAGE_BYTES = MAX_TOKEN_LENGTH + 1024
 
@@ -33,7 +34,7 @@ class Command(BaseCommand):
             port=port,
             loop="uvloop",
             http=HttpProtocol,
-            ws=SocketProtocol,
+            ws=Wire,
             ws_max_size=MAX_SOCKET_MESSAGE_BYTES,
             ws_per_message_deflate=False,
             lifespan="on",

@@ -1,0 +1,51 @@
+"""A viewer's connection: uvicorn's, opened up so that a whole room can share one packet."""
+
+import asyncio
+import socket
+
+import msgspec
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
+from websockets.frames import Frame, Opcode
+from websockets.http11 import Request
+
+EXTENSION = "giftroom.wire"
+MAX_UNSENT_BYTES = 16 * 1024
+MAX_UNREAD_MS = 60_000
+
+_encode = msgspec.json.Encoder().encode
+
+
+def as_packet(frame: object) -> bytes:
+    """Ready for any socket, since nothing is compressed."""
+    return Frame(Opcode.TEXT, _encode(frame)).serialize(mask=False)
+
+
+class Wire(WebSocketsSansIOProtocol):
+    is_full = False
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        """The kernel would hold minutes of frames for a slow viewer, and hide that it is slow."""
+        super().connection_made(transport)
+        self.transport.set_write_buffer_limits(MAX_UNSENT_BYTES)
+        connection = transport.get_extra_info("socket")
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, MAX_UNSENT_BYTES)
+        if hasattr(socket, "TCP_USER_TIMEOUT"):
+            # Closing waits for what is unsent, which a viewer who never reads would drag out.
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, MAX_UNREAD_MS)
+
+    def handle_connect(self, event: Request) -> None:
+        super().handle_connect(event)
+        if not self.close_sent:
+            self.scope["extensions"] = {EXTENSION: {"wire": self}}
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self.is_full = True
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        self.is_full = False
+
+    def write(self, packet: bytes) -> None:
+        if not self.transport.is_closing():
+            self.transport.write(packet)
