@@ -17,6 +17,7 @@ from hypothesis import HealthCheck, settings
 
 from giftroom.stack.local import LocalStack
 from tests.client import Platform
+from tests.stack import LOCAL_WEBHOOKS, assert_audit_passes, running_stack
 from tests.staff import Staff
 
 pytest_plugins = ["tests.in_process"]
@@ -58,18 +59,11 @@ def django_db_setup(django_db_blocker):
 @pytest.fixture(scope="session")
 def live(tmp_path_factory):
     folder = tmp_path_factory.mktemp("live")
-    stack = LocalStack(folder, port=0, workers=2, demo=True)
-    try:
-        stack.start_servers()
-        stack.start_applications({"GIFTROOM_WEBHOOK_NETWORKS": "127.0.0.1/32"})
+    with running_stack(folder, LOCAL_WEBHOOKS, workers=2) as stack:
         yield stack
-        audit = stack.run("audit")
-        assert audit.returncode == 0, audit.stdout + audit.stderr
+        assert_audit_passes(stack)
         for log in folder.glob("logs/w*.log"):
             assert not re.search("Traceback|eyJ|gr[ko]_", log.read_text())
-    finally:
-        stack.stop()
-        shutil.rmtree(folder)
 
 
 @pytest.fixture(scope="session")

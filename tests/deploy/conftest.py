@@ -1,13 +1,12 @@
 import re
-import shutil
 from contextlib import ExitStack
 
 import pytest
 
-from giftroom.stack.local import LocalStack
 from tests.client import Platform
 from tests.deploy.gateway import in_front_of
 from tests.deploy.nodes import Node
+from tests.stack import assert_audit_passes, running_stack
 from tests.staff import Staff
 
 
@@ -15,16 +14,9 @@ from tests.staff import Staff
 def stack(tmp_path_factory):
     """Its own web process is not behind the gateway, and gets no requests."""
     folder = tmp_path_factory.mktemp("behind-gateway")
-    stack = LocalStack(folder, port=0, workers=1, demo=True)
-    try:
-        stack.start_servers()
-        stack.start_applications({"GIFTROOM_HTTPS": "true"})
+    with running_stack(folder, {"GIFTROOM_HTTPS": "true"}) as stack:
         yield stack
-        audit = stack.run("audit")
-        assert audit.returncode == 0, audit.stdout + audit.stderr
-    finally:
-        stack.stop()
-        shutil.rmtree(folder)
+        assert_audit_passes(stack)
 
 
 @pytest.fixture(scope="package")

@@ -12,6 +12,7 @@ import pytest
 from tests.client import Platform, Viewer, eventually, query
 from tests.deploy.crowd import Crowd
 from tests.deploy.nodes import Node
+from tests.stack import assert_audit_passes
 
 pytestmark = pytest.mark.heavy
 
@@ -59,8 +60,7 @@ def test_a_rolling_restart_loses_no_gift_and_no_viewers_place(
         assert set(watcher.shown.values()) == {1}
         assert top_tier <= watcher.shown.keys()
 
-    audit = stack.run("audit")
-    assert audit.returncode == 0, audit.stdout + audit.stderr
+    assert_audit_passes(stack)
     orders = "SELECT id, voided, details FROM wallet_entry WHERE kind = 'gift' AND room IN %s"
     booked = [
         (json.loads(details)["combo_id"], order, voided)

@@ -9,6 +9,7 @@ from statistics import median
 from tests.faults.arena import open_arena
 from tests.faults.catalogue import FAULTS
 from tests.faults.rounds import play_round
+from tests.stack import assert_audit_passes
 
 PAUSES = {"pause_s": "Pause, s", "recovery_s": "Recovery, s"}
 WAITS = {"staying_wait_s": "Others wait, s", "moving_wait_s": "Moving users wait, s"}
@@ -22,8 +23,7 @@ def play(plan):
             print(
                 f"{name}, {seconds} s: {result.complaints[:5] or 'ok'}", file=sys.stderr, flush=True
             )
-        audit = arena.stack.run("audit")
-        assert audit.returncode == 0, audit.stdout + audit.stderr
+        assert_audit_passes(arena.stack)
     return rounds
 
 

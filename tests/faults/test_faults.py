@@ -5,6 +5,7 @@ import pytest
 from tests.client import query
 from tests.faults.catalogue import FAULTS
 from tests.faults.rounds import play_round
+from tests.stack import assert_audit_passes
 
 pytestmark = pytest.mark.heavy
 
@@ -38,4 +39,4 @@ def test_beat_reconciled_all_the_while_and_the_audit_passes(arena):
     )
 
     assert runs > 0
-    assert arena.stack.run("audit").returncode == 0
+    assert_audit_passes(arena.stack)

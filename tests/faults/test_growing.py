@@ -1,15 +1,14 @@
 import time
-from contextlib import ExitStack
 
 import pytest
 
-from giftroom.stack.local import LocalStack
 from giftroom.stack.servers import StackError
 from tests.client import Platform, eventually, query, unique
 from tests.faults.arena import open_arena
 from tests.faults.growing import GROWTH
 from tests.faults.rounds import play_round
 from tests.receiver import Receiver
+from tests.stack import LOCAL_WEBHOOKS, assert_audit_passes, running_stack
 from tests.staff import Staff, rows_of, words
 from wallet.activity import QUIET_AFTER_S
 from wallet.cache.connections import connect
@@ -24,18 +23,7 @@ def test_two_shards_become_four_under_load(fault):
 
         assert result.complaints == []
         assert 0 < result.moving_wait_s < 10
-        assert arena.stack.run("audit").returncode == 0
-
-
-def started(folder, shards):
-    stack = LocalStack(folder, port=0, workers=1, demo=True, shards=shards)
-    try:
-        stack.start_servers()
-        stack.start_applications({"GIFTROOM_WEBHOOK_NETWORKS": "127.0.0.1/32"})
-    except BaseException:
-        stack.stop()
-        raise
-    return stack
+        assert_audit_passes(arena.stack)
 
 
 @pytest.fixture(scope="module")
@@ -43,16 +31,16 @@ def grown(tmp_path_factory):
     """One shard that has become eight. Alice has moved twice, and sent a rose on each shard."""
     folder, orders = tmp_path_factory.mktemp("grown"), []
     for shards, retired in ((1, ()), (2, ("--retire", "shard0")), (8, ("--retire", "shard1"))):
-        stack = started(folder, shards)
-        with ExitStack() as cleanup:
-            cleanup.callback(stack.stop)
-            platform = cleanup.enter_context(Platform(stack.description()))
+        with (
+            running_stack(folder, LOCAL_WEBHOOKS, shards=shards, keeps_folder=True) as stack,
+            Platform(stack.description()) as platform,
+        ):
             eventually(lambda s=stack, r=retired: s.run("rebalance", *r).returncode == 0, 60)
             alice = platform.new_viewer(coins=100, user="alice")
             orders += alice.sends("lobby", "rose", key=f"key-{shards}")
             if shards == 8:
                 yield stack, platform, alice, orders
-                assert stack.run("audit").returncode == 0
+                assert_audit_passes(stack)
 
 
 def go_quiet():
@@ -103,5 +91,8 @@ def test_quiet_shards_wake_for_staff_battles_boards_and_webhooks(grown):
 
 def test_a_stack_never_loses_a_shard(tmp_path):
     (tmp_path / "identity.json").write_text('{"shards": 4, "ports": {"mysql": 1}}')
-    with pytest.raises(StackError, match="none can be removed"):
-        started(tmp_path, 2)
+    with (
+        pytest.raises(StackError, match="none can be removed"),
+        running_stack(tmp_path, {}, shards=2),
+    ):
+        pass
