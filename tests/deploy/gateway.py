@@ -11,6 +11,9 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+import httpx
+
+from tests.client import problem
 from tests.deploy.processes import (
     DEPLOY,
     PATH,
@@ -23,6 +26,7 @@ from tests.deploy.processes import (
 
 FILES = {file.name: file.read_text() for file in (DEPLOY / "nginx").glob("*.conf")}
 SHIPPED_NODES = sorted(set(re.findall(r"server (\S+:\d+)", FILES["upstream.conf"])))
+IMPORT = "/admin/ops/balanceimport/upload/"
 
 
 class Gateway:
@@ -95,3 +99,16 @@ def open_gateway(nodes, files=FILES, command=("nginx", "-c", "/etc/giftroom/ngin
 def in_front_of(*ports):
     addresses = [f"127.0.0.1:{port}" for port in ports]
     return open_gateway(dict(zip(SHIPPED_NODES, addresses, strict=True)))
+
+
+def client_at(address, gateway):
+    transport = httpx.HTTPTransport(verify=gateway.tls, local_address=address)
+    return httpx.Client(base_url=gateway.url, transport=transport, trust_env=False, timeout=30)
+
+
+def refusal(response):
+    """As a page on another origin would read it."""
+    assert response.headers["Access-Control-Allow-Origin"] == "*"
+    assert "Retry-After" in response.headers["Access-Control-Expose-Headers"]
+    assert response.json().keys() == {"type", "title", "status", "code", "detail"}
+    return *problem(response), response.headers.get("Retry-After")

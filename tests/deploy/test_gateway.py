@@ -1,56 +1,21 @@
-"""What nginx itself does, in front of two real nodes."""
+"""What nginx passes on, caches and keeps to itself, in front of two real nodes."""
 
 import http.client
-import json
 import os
 import re
-import resource
-import signal
 import socket
 import ssl
-import threading
-import time
-from collections import Counter
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing
 from hashlib import sha256
 
 import httpx
 import pytest
-from websockets.exceptions import InvalidStatus
 
 from gifts.tokens import MAX_TOKEN_LENGTH
-from ops.moving.uploads import MAX_BYTES as MAX_IMPORT_BYTES
 from tests import effects
-from tests.client import Platform, Socket, Viewer, at_once, eventually, problem, query, unique
-from tests.deploy.gateway import in_front_of
-from tests.deploy.processes import free_port
+from tests.client import Socket, eventually, problem, query, unique
+from tests.deploy.gateway import IMPORT, client_at, refusal
 from tests.staff import rows_of
-
-IMPORT = "/admin/ops/balanceimport/upload/"
-
-
-def refusal(response):
-    """As a page on another origin would read it."""
-    assert response.headers["Access-Control-Allow-Origin"] == "*"
-    assert "Retry-After" in response.headers["Access-Control-Expose-Headers"]
-    assert response.json().keys() == {"type", "title", "status", "code", "detail"}
-    return *problem(response), response.headers.get("Retry-After")
-
-
-def client_at(address, gateway):
-    transport = httpx.HTTPTransport(verify=gateway.tls, local_address=address)
-    return httpx.Client(base_url=gateway.url, transport=transport, trust_env=False, timeout=30)
-
-
-def connection_from(address, gateway):
-    plain = socket.create_connection(("127.0.0.1", gateway.port), 30, (address, 0))
-    return gateway.tls.wrap_socket(plain, server_hostname="127.0.0.1")
-
-
-def begin_post(connection, path, length):
-    head = f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: {length}\r\n"
-    connection.sendall(f"{head}Expect: 100-continue\r\n\r\n".encode())
-    return int(connection.recv(4096).split()[1])
 
 
 def test_plain_http_is_only_redirected(gateway):
@@ -120,93 +85,6 @@ def test_metrics_are_not_served_through_the_gateway(platform, gateway):
     assert refusal(platform.get(f"{gateway.url}/metrics")) == (404, "not_found", None)
 
 
-def test_a_viewer_who_floods_is_slowed_but_not_a_neighbour_or_the_platform(platform):
-    flooder, neighbours = platform.new_viewer(), [platform.new_viewer() for _ in range(50)]
-    started = time.monotonic()
-    flood = [flooder.get("gifts") for _ in range(250)]
-    refused = [response for response in flood if response.status_code != 200]
-
-    assert 100 <= len(flood) - len(refused) <= 101 + 20 * (time.monotonic() - started)
-    assert set(map(refusal, refused)) == {(429, "rate_limited", "1")}
-    assert {viewer.get("gifts").status_code for viewer in neighbours * 5} == {200}
-    assert {platform.get("gifts").status_code for _ in range(250)} == {200}
-
-
-@pytest.mark.parametrize("in_subprotocol", [False, True])
-def test_a_viewer_has_32_sockets_whatever_the_neighbours_have(
-    platform, gateway, room, in_subprotocol
-):
-    def watch(viewer):
-        if not in_subprotocol:
-            return viewer.watch(room, ssl=gateway.tls)
-        subprotocols = [f"bearer.{viewer.credential}", "giftroom.v1"]
-        return Socket(viewer.socket_url(room), subprotocols=subprotocols, ssl=gateway.tls)
-
-    greedy = platform.new_viewer()
-    with ExitStack() as sockets:
-        for viewer in [greedy] * 32 + [platform.new_viewer() for _ in range(5)]:
-            sockets.enter_context(watch(viewer))
-        with pytest.raises(InvalidStatus) as refused, watch(greedy):
-            pass
-    assert json.loads(refused.value.response.body)["code"] == "rate_limited"
-
-
-@pytest.mark.heavy
-def test_an_address_has_a_rate_that_no_made_up_key_lifts(platform, gateway):
-    path = "/static/giftroom/time.js"  # from the cache, so that nginx alone sets the pace
-    ask = f"HEAD {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer grk_{'x' * 43}\r\n\r\n"
-
-    def pipeline(_):
-        with connection_from("127.0.0.3", gateway) as connection:
-            connection.sendall(ask.encode() * 500)
-            answers = b""
-            while answers.count(b"\r\n\r\n") < 500:
-                answers += connection.recv(2**20)
-        return re.findall(rb"HTTP/1.1 (\d+)", answers)
-
-    platform.get(gateway.url + path).raise_for_status()
-    started = time.monotonic()
-    statuses = Counter(
-        status for _ in range(10) for batch in at_once(4, pipeline) for status in batch
-    )
-
-    assert statuses.keys() == {b"200", b"429"}
-    assert 4000 <= statuses[b"200"] <= 4001 + 2000 * (time.monotonic() - started)
-
-
-@pytest.mark.heavy
-def test_an_address_has_5000_connections(nodes):
-    _, most_files = limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with ExitStack() as cleanup:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 16_384), most_files))
-        cleanup.callback(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
-        gateway = cleanup.enter_context(in_front_of(*(node.port for node in nodes)))
-
-        def probe(address):
-            with client_at(address, gateway) as client:
-                return client.get("/healthz")
-
-        held = []
-        for count in range(1, 5001):
-            if count == 5000:
-                assert probe("127.0.0.4").status_code == 200
-            held.append(cleanup.enter_context(connection_from("127.0.0.4", gateway)))
-            assert begin_post(held[-1], "/api/v1/topups", 1000) == 100
-            if count % 250 == 0:
-                for connection in held:
-                    connection.sendall(b" ")  # or the first would time out before the last is in
-
-        assert refusal(probe("127.0.0.4")) == (429, "rate_limited", "1")
-        assert probe("127.0.0.5").status_code == 200
-
-
-def test_sign_ins_are_slowed_by_address(gateway):
-    with client_at("127.0.0.6", gateway) as browser:
-        statuses = [browser.post("/admin/login/").status_code for _ in range(30)]
-        assert (statuses[:21], set(statuses[21:]) - {403}) == ([403] * 21, {429})
-        assert browser.get("/admin/login/").status_code == 200
-
-
 def test_a_client_cannot_choose_its_address_or_scheme(stack, gateway, viewer, room):
     name = unique("staff")
     forged = {"X-Forwarded-For": "192.0.2.1", "X-Forwarded-Proto": "http", "Origin": gateway.url}
@@ -268,19 +146,6 @@ def test_the_cache_holds_nothing_but_public_files(platform, gateway, staff, view
     assert {key.split("/")[1] for key in keys} <= {"assets", "static"}
 
 
-def test_only_an_import_may_be_huge_and_an_address_has_two_at_a_time(gateway):
-    with ExitStack() as connections:
-
-        def offer(path, length):
-            return begin_post(
-                connections.enter_context(connection_from("127.0.0.7", gateway)), path, length
-            )
-
-        assert offer("/admin/gifts/gift/add/", 11 * 2**20) == 413
-        assert offer(IMPORT, MAX_IMPORT_BYTES + 2 * 2**20) == 413
-        assert [offer(IMPORT, MAX_IMPORT_BYTES + 1000) for _ in range(3)] == [100, 100, 429]
-
-
 def test_a_large_import_arrives_whole(staff):
     user = unique("user")
     rows = "user,balance,note\n" + "".join(f"{user}-{n},2,{'x' * 12_000}\n" for n in range(950))
@@ -295,69 +160,3 @@ def test_an_export_is_streamed(staff, viewer):
 
     assert export.headers["Transfer-Encoding"] == "chunked"
     assert {"user": viewer.id, "currency": "diamond", "balance": "1000"} in rows_of(export)
-
-
-@contextmanager
-def dying_node():
-    """Reads each request, and hangs up without a word."""
-    received = []
-
-    def serve():
-        while True:
-            with listener.accept()[0] as connection:
-                if not (request := connection.recv(65536)):
-                    return
-                received.append(request.split()[0])
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = threading.Thread(target=serve)
-        thread.start()
-        try:
-            yield listener.getsockname()[1], received
-        finally:
-            socket.create_connection(listener.getsockname()).close()
-            thread.join()
-
-
-@contextmanager
-def behind(stack, *ports):
-    with (
-        in_front_of(*ports) as gateway,
-        Platform(stack.description() | {"url": gateway.url}, verify=gateway.tls) as platform,
-    ):
-        yield platform
-
-
-def test_a_write_whose_node_died_is_unknown_and_not_sent_to_another(stack, nodes, viewer, room):
-    with dying_node() as (port, received), behind(stack, port, nodes[0].port) as platform:
-        viewer = Viewer(platform.http, viewer.credential, viewer.id)
-        assert refusal(viewer.send(room)) == (503, "outcome_unknown", "1")
-        assert [viewer.balance(), viewer.balance()] == [1000, 1000]
-    assert received == [b"POST", b"GET"]
-
-
-def test_a_node_that_is_down_costs_no_write(stack, nodes, room):
-    with behind(stack, free_port(), nodes[0].port) as platform:
-        viewer = platform.new_viewer(coins=10)
-        assert {viewer.send(room).status_code for _ in range(10)} == {201}
-
-
-def test_without_any_node_a_read_is_unavailable_and_a_write_unknown(stack):
-    with behind(stack, free_port(), free_port()) as platform:
-        assert refusal(platform.get("gifts")) == (503, "unavailable", "1")
-        assert refusal(platform.top_up("alice", 1)) == (503, "outcome_unknown", "1")
-        assert refusal(platform.put("rooms/a", {})) == (503, "outcome_unknown", "1")
-        page = platform.get(f"{platform.stack['url']}/admin/")
-        assert (page.status_code, page.headers["Content-Type"]) == (502, "text/html")
-
-
-@pytest.mark.heavy
-def test_a_write_to_a_frozen_node_is_unknown_and_its_repeat_is_charged_once(nodes, viewer, room):
-    with ExitStack() as thaw:
-        for node in nodes:
-            node.running.send_signal(signal.SIGSTOP)
-            thaw.callback(node.running.send_signal, signal.SIGCONT)
-        assert refusal(viewer.send(room, key="k")) == (503, "outcome_unknown", "1")
-
-    eventually(lambda: viewer.send(room, key="k").status_code == 201)
-    assert viewer.balance() == 999
