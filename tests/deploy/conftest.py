@@ -1,13 +1,17 @@
 import re
+import shutil
 from contextlib import ExitStack
 
 import pytest
 
 from tests.client import Platform
 from tests.deploy.gateway import in_front_of
+from tests.deploy.image import Image
 from tests.deploy.nodes import Node
 from tests.stack import assert_audit_passes, running_stack
 from tests.staff import Staff
+
+pytest.register_assert_rewrite("tests.deploy.containers")
 
 
 @pytest.fixture(scope="package")
@@ -49,3 +53,20 @@ def platform(stack, gateway):
 @pytest.fixture(scope="package")
 def staff(stack, gateway):
     return Staff(stack, url=gateway.url, verify=gateway.tls, headers={"Origin": gateway.url})
+
+
+@pytest.fixture(scope="package")
+def image(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("image")
+    image = Image(folder)
+    as_built = image.files()
+    yield image
+    assert image.files() == as_built, "a container's root is read-only"
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def cleanup(tmp_path):
+    with ExitStack() as cleanup:
+        cleanup.callback(shutil.rmtree, tmp_path)
+        yield cleanup
