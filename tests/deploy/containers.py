@@ -15,7 +15,7 @@ from tests.deploy.processes import (
     substituted,
 )
 
-PLAYERS = ("svga/index.min.js", "lottie/lottie_light.min.js", "vap/vap.min.js")
+PLAYERS = ("svga/index.esm.min.js", "lottie/lottie_light_canvas.min.js", "vap/vap.min.js")
 
 
 class Container(Process):

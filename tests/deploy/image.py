@@ -83,7 +83,7 @@ class Image:
             self.environment[name] = self._moved(value).replace("$PATH", PATH)
 
     def _user(self, rest):
-        self.user = rest
+        """The commands run as whoever runs the tests."""
 
     def _expose(self, rest):
         self.port = rest
