@@ -11,6 +11,7 @@ from tests.faults import failovers
 from tests.faults.arena import PRICE, ROOMS, open_arena
 from tests.faults.failovers import FAILOVERS
 from tests.faults.rounds import play_round
+from tests.stack import assert_audit_passes
 from tests.staff import Staff, rows_of, words
 
 pytestmark = pytest.mark.heavy
@@ -20,7 +21,7 @@ pytestmark = pytest.mark.heavy
 def arena(request):
     with open_arena(topology=request.param) as arena:
         yield arena
-        assert arena.stack.run("audit").returncode == 0
+        assert_audit_passes(arena.stack)
 
 
 def on(*topologies):

@@ -9,6 +9,7 @@ import pytest
 from giftroom.stack.servers import find_program
 from tests.client import query
 from tests.faults.arena import PRICE, ROOMS
+from tests.stack import assert_audit_passes
 
 pytestmark = pytest.mark.heavy
 
@@ -62,4 +63,4 @@ def test_after_a_restore_redis_is_rebuilt_from_mysql(arena, with_binlog, gifts_l
 
     assert [viewer.balance() for viewer in viewers] == [gifts_left * PRICE] * 6
     assert [viewer.send(ROOMS[0], "rose", key="k").json() for viewer in viewers] == first_orders
-    assert arena.stack.run("audit").returncode == 0
+    assert_audit_passes(arena.stack)
