@@ -4,27 +4,23 @@ from contextlib import ExitStack
 
 import pytest
 
-from giftroom.stack.local import LocalStack
 from tests.client import Platform
 from tests.deploy.gateway import in_front_of
+from tests.deploy.image import Image
 from tests.deploy.nodes import Node
+from tests.stack import assert_audit_passes, running_stack
 from tests.staff import Staff
+
+pytest.register_assert_rewrite("tests.deploy.containers")
 
 
 @pytest.fixture(scope="package")
 def stack(tmp_path_factory):
     """Its own web process is not behind the gateway, and gets no requests."""
     folder = tmp_path_factory.mktemp("behind-gateway")
-    stack = LocalStack(folder, port=0, workers=1, demo=True)
-    try:
-        stack.start_servers()
-        stack.start_applications({"GIFTROOM_HTTPS": "true"})
+    with running_stack(folder, {"GIFTROOM_HTTPS": "true"}) as stack:
         yield stack
-        audit = stack.run("audit")
-        assert audit.returncode == 0, audit.stdout + audit.stderr
-    finally:
-        stack.stop()
-        shutil.rmtree(folder)
+        assert_audit_passes(stack)
 
 
 @pytest.fixture(scope="package")
@@ -57,3 +53,20 @@ def platform(stack, gateway):
 @pytest.fixture(scope="package")
 def staff(stack, gateway):
     return Staff(stack, url=gateway.url, verify=gateway.tls, headers={"Origin": gateway.url})
+
+
+@pytest.fixture(scope="package")
+def image(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("image")
+    image = Image(folder)
+    as_built = image.files()
+    yield image
+    assert image.files() == as_built, "a container's root is read-only"
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def cleanup(tmp_path):
+    with ExitStack() as cleanup:
+        cleanup.callback(shutil.rmtree, tmp_path)
+        yield cleanup
