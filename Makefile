@@ -1,8 +1,7 @@
 BIN := .venv/bin
 CHINESE := giftroom/locale/zh_Hans/LC_MESSAGES/django
 
-.PHONY: run setup test test-heavy test-mysql check messages faults
-.PHONY: benchmark benchmark-playback benchmark-back-office benchmark-scaling
+.PHONY: run setup test test-heavy test-mysql check messages faults benchmark
 
 run:
 	@scripts/setup run
@@ -45,16 +44,6 @@ faults: setup
 	$(BIN)/python -m tests.faults --topology standby --faults 9
 	$(BIN)/python -m tests.faults --topology growing --faults 16
 
-benchmark: setup
-	$(BIN)/python -m benchmarks.send $(ARGS)
-
-benchmark-playback: setup
-	$(BIN)/python -m benchmarks.stream
-	$(BIN)/python -m benchmarks.playback $(ARGS)
-
-benchmark-back-office: setup
-	$(BIN)/python -m benchmarks.back_office $(ARGS)
-	$(BIN)/python -m benchmarks.moving_in
-
-benchmark-scaling: setup
-	$(BIN)/python -m benchmarks.scaling $(ARGS)
+benchmark:
+	@scripts/setup benchmark
+	$(BIN)/python -m benchmarks $(ARGS)

@@ -1,14 +1,13 @@
 """Switches on all that a platform can have around a gift, and checks that it kept up."""
 
 import multiprocessing
-import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import msgspec
 from standardwebhooks import Webhook
 
-from tests.client import Platform, eventually, query
+from tests.client import eventually, query
 from wallet.transfers import bucket_of
 
 SECRET = "whsec_" + "A" * 32
@@ -51,7 +50,8 @@ def everything_on(rig):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Receiver)
     process = multiprocessing.get_context("fork").Process(target=server.serve_forever, daemon=True)
     process.start()
-    with server, Platform(rig.stack.description()) as platform:
+    platform = rig.platform
+    with server:
         hook = {
             "url": f"http://127.0.0.1:{server.server_port}/",
             "secret": SECRET,
@@ -62,29 +62,23 @@ def everything_on(rig):
         for number, battle in enumerate(battles):
             rooms = rig.rooms[2 * number : 2 * number + 2]
             platform.put(battle, {"rooms": rooms, "seconds": 3600}).raise_for_status()
-        before = rig.confirmed()
+        before, earned_before = rig.confirmed(), earned(rig)
 
-        def seconds_behind():
+        def catch_up():
             """Call it as a run ends. It returns when everything agrees with the ledger."""
-            start = time.monotonic()
             eventually(lambda: rig.drain_lag_s(rig.journal_prefixes()) == 0, 120)
             eventually(lambda: received.value == rig.confirmed() - before, 120)
-            eventually(lambda: counted_up_to(rig) == rig.confirmed(), 120)
-            return time.monotonic() - start
+            eventually(lambda: rig.boards_have(rig.confirmed()), 120)
 
-        yield seconds_behind
-        earned = sum(
-            platform.get(f"streamers/host-{r}/earnings").json()["diamond"]["gross"]
-            for r in rig.rooms
-        )
+        yield catch_up
         scored = sum(side["score"] for b in battles for side in platform.get(b).json()["sides"])
-        assert scored == earned == ranked(rig)
+        assert scored + earned_before == earned(rig) == ranked(rig)
     process.terminate()
 
 
-def counted_up_to(rig):
-    marks = rig.bus.hvals(rig.bus.get("giftroom:boards") + b"marks")
-    return sum(msgspec.json.decode(mark)[0] for mark in marks)
+def earned(rig):
+    answers = (rig.platform.get(f"streamers/host-{room}/earnings").json() for room in rig.rooms)
+    return sum(answer["diamond"]["gross"] for answer in answers if answer)
 
 
 def ranked(rig):

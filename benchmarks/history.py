@@ -13,6 +13,7 @@ django.setup()
 from gifts.announcing import GiftDetails
 from wallet.books import ledger
 from wallet.books.shards import locked, shard_of_user
+from wallet.models import OutboxItem
 from wallet.transfers import HOUR_MS, Kind, new_transfer, now_ms, refund_of
 
 MONTH_MS = 30 * 24 * HOUR_MS
@@ -64,6 +65,7 @@ def fill(shard, count):
             batch = list(islice(source, 2000))
             with locked(shard) as state:
                 ledger.apply(state, batch)
+    OutboxItem.objects.using(shard).all().delete()  # none of these wallets is cached
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""An HTTP load generator cheap enough to share two cores with the system that it measures."""
+"""A load generator cheap enough to share two cores with the system that it measures."""
 
 import asyncio
 import gc
@@ -11,16 +11,22 @@ import httptools
 import uvloop
 
 LAST_ANSWERS_S = 10
+LATENCY_COLUMNS = ("p50 ms", "p99 ms", "Errors")
+
+
+def percentile_ms(seconds, fraction):
+    return sorted(seconds)[int(fraction * (len(seconds) - 1))] * 1000
 
 
 @dataclass
 class Tally:
     statuses: Counter = field(default_factory=Counter)
     latencies: list = field(default_factory=list)
+    refusal_latencies: list = field(default_factory=list)
     seconds: float = 0.0
 
     @property
-    def answered(self):
+    def served(self):
         return len(self.latencies)
 
     @property
@@ -28,8 +34,13 @@ class Tally:
         return sum(count for status, count in self.statuses.items() if status not in (200, 201))
 
     def percentile_ms(self, fraction):
-        self.latencies.sort()
-        return self.latencies[int(fraction * (self.answered - 1))] * 1000
+        return percentile_ms(self.latencies, fraction)
+
+    @property
+    def summary(self):
+        """The cells under `LATENCY_COLUMNS`."""
+        errors = f"{self.errors:,} of {self.statuses.total():,}"
+        return self.percentile_ms(0.5), self.percentile_ms(0.99), errors
 
 
 class Connection(asyncio.Protocol):
@@ -46,6 +57,9 @@ class Connection(asyncio.Protocol):
         self.due = due
         self.transport.write(request)
 
+    def close(self):
+        self.transport.close()
+
     def on_message_complete(self):
         self.run.finished(self, self.parser.get_status_code())
 
@@ -54,7 +68,7 @@ class Run:
     """With a rate, requests fall due on a fixed schedule, and latency counts from that moment.
 
     A slow server therefore cannot hide its queue by slowing the client down. Without a rate,
-    every connection sends again as soon as it is answered.
+    each answer is followed by a request on the connection that has been idle longest.
     """
 
     def __init__(self, requests: Iterator[bytes], rate):
@@ -70,7 +84,8 @@ class Run:
         now = time.perf_counter()
         self.in_flight -= 1
         self.tally.statuses[status] += 1
-        self.tally.latencies.append(now - connection.due)
+        latencies = self.tally.latencies if status < 400 else self.tally.refusal_latencies
+        latencies.append(now - connection.due)
         self.idle.append(connection)
         if self.overdue:
             self.send(self.overdue.popleft())
@@ -86,19 +101,12 @@ class Run:
         else:
             self.sending = False
 
-    async def drive(self, port, connections, seconds, on_start):
-        loop = asyncio.get_running_loop()
-        everyone = []
-        for _ in range(connections):
-            _, connection = await loop.create_connection(
-                lambda: Connection(self), "127.0.0.1", port
-            )
-            everyone.append(connection)
-            await asyncio.sleep(0.001)  # so that they spread over the server's processes
+    async def drive(self, connect, connections, at_once, seconds, on_start):
+        everyone = await connect(self, connections)
         self.idle.extend(everyone)
         on_start()
         start, scheduled = time.perf_counter(), 0
-        for _ in range(0 if self.rate else connections):
+        for _ in range(0 if self.rate else at_once or connections):
             self.send(start)
         while self.sending and (elapsed := time.perf_counter() - start) < seconds:
             while self.rate and scheduled < elapsed * self.rate:
@@ -111,14 +119,28 @@ class Run:
             await asyncio.sleep(0.01)
         self.tally.statuses["unanswered"] = self.in_flight + len(self.overdue)
         for connection in everyone:
-            connection.transport.close()
+            connection.close()
 
 
-def run_load(port, requests, *, connections, seconds, rate=None, on_start=lambda: None):
+def over_http(port):
+    async def connect(run, count):
+        loop, everyone = asyncio.get_running_loop(), []
+        for _ in range(count):
+            _, connection = await loop.create_connection(lambda: Connection(run), "127.0.0.1", port)
+            everyone.append(connection)
+            await asyncio.sleep(0.001)  # so that they spread over the server's processes
+        return everyone
+
+    return connect
+
+
+def run_load(
+    connect, requests, *, connections, seconds, rate=None, at_once=None, on_start=lambda: None
+):
     run = Run(iter(requests), rate)
     gc.disable()
     try:
-        uvloop.run(run.drive(port, connections, seconds, on_start))
+        uvloop.run(run.drive(connect, connections, at_once, seconds, on_start))
     finally:
         gc.enable()
     return run.tally

@@ -1,6 +1,5 @@
-"""Importing a million balances by command: `python -m benchmarks.moving_in`."""
+"""Importing a million balances by command."""
 
-import argparse
 import os
 import random
 import subprocess
@@ -8,7 +7,7 @@ import sys
 import time
 import uuid
 
-from benchmarks.rig import running_rig, show
+from benchmarks.rig import running_rig
 
 
 def write_balances(path, rows, seed):
@@ -20,31 +19,30 @@ def write_balances(path, rows, seed):
             file.write(f"{user};小明;{choices.randint(1, 10**6)}\r\n")
 
 
-def measure(rig, name, *arguments):
+def _seconds_and_mb(rig, *arguments):
     start, command = time.monotonic(), [sys.executable, "-m", "giftroom", *arguments]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     process = subprocess.Popen(command, env=rig.stack.process_environment(), **quiet)
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0
-    show(name, f"{time.monotonic() - start:.0f} s", f"{usage.ru_maxrss // 1024} MB")
+    return time.monotonic() - start, usage.ru_maxrss / 1024
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=1_000_000)
-    rows = parser.parse_args().rows
-
-    with running_rig(users=0, rooms=0, workers=2) as rig:
-        small, large = rig.stack.folder / "small.csv", rig.stack.folder / "large.csv"
-        write_balances(small, rows // 100, 1)
-        write_balances(large, rows, 2)
-        measure(rig, f"Import of {rows // 100:,} rows", "import_balances", small)
-        measure(rig, f"Import of {rows:,} rows", "import_balances", large)
-        measure(rig, "The same again, which credits nothing", "import_balances", large)
-        assert rig.confirmed() == rows + rows // 100
-        measure(rig, "Export of all balances", "export_balances", rig.stack.folder / "out.csv")
-        rig.audit()
-
-
-if __name__ == "__main__":
-    main()
+def measure(report, scaled):
+    few, many = scaled(10_000), scaled(1_000_000)
+    with (
+        running_rig(users=0, rooms=0) as rig,
+        report.table("moving-in", "Job", "Seconds", "Peak MB") as row,
+    ):
+        small, large, out = (rig.stack.folder / f"{name}.csv" for name in ("small", "large", "out"))
+        write_balances(small, few, 1)
+        write_balances(large, many, 2)
+        for name, command in {
+            f"Import of {few:,} rows": ("import_balances", small),
+            f"Import of {many:,} rows": ("import_balances", large),
+            "The same again, which credits nothing": ("import_balances", large),
+            "Export of all balances": ("export_balances", out),
+        }.items():
+            row(name, *_seconds_and_mb(rig, *command))
+        assert rig.confirmed() == few + many
+        rig.run("audit")

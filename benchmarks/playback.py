@@ -1,17 +1,15 @@
-"""A gift storm in a throttled Chromium, end to end: `python -m benchmarks.playback`."""
+"""A gift storm in a throttled Chromium, end to end."""
 
-import argparse
 import threading
 import time
 from collections import Counter
-from itertools import cycle
+from itertools import cycle, product
 from pathlib import Path
 
 from benchmarks.load import run_load
-from benchmarks.rig import GIFTS, running_rig, show
+from benchmarks.rig import GIFTS, running_rig
 from tests import effects
 from tests.browser.chromium import Memory, chromium, join, open_platforms_page
-from tests.client import Platform
 from tests.staff import Staff
 
 THROTTLE = 4
@@ -19,6 +17,7 @@ PHONE = {"viewport": {"width": 390, "height": 700}}
 TOP_TIER_EVERY_S = 3
 BURST, BURST_EVERY_S, FIRST_BURST_S = 50, 60, 9
 LAST_PLAYS_S = 45
+COLUMNS = ("Gifts/s", "Client", "Frames/s", "Within 33 ms", "p95 ms", "Top tier lost", "Fallbacks")
 CLIENTS = {
     "giftroom": None,
     "On arrival, the same stream": "{room}",
@@ -31,7 +30,8 @@ class Storm:
 
     def __init__(self, rig):
         self.rig, [self.room] = rig, rig.rooms
-        self.platform = platform = Platform(rig.stack.description())
+        rig.fund()
+        platform = rig.platform
         self.streamer = platform.new_viewer(user=f"host-{self.room}")
         self.patrons = [platform.new_viewer(coins=10**9) for _ in range(BURST)]
         for gift, (price, lane) in GIFTS.items():
@@ -58,9 +58,7 @@ class Storm:
 
     def _send_cheap(self, rate, seconds):
         sends = self.rig.sends()
-        self.tally = run_load(
-            self.rig.stack.port, sends, connections=64, seconds=seconds, rate=rate
-        )
+        self.tally = run_load(self.rig.http, sends, connections=64, seconds=seconds, rate=rate)
 
     def _send_top_tier(self, rate, seconds):
         started = time.monotonic()
@@ -82,7 +80,7 @@ class Watcher:
         open_platforms_page(page, server)
         page.add_script_tag(path=Path(__file__).with_suffix(".js"))
         if socket_path:
-            gifts = list(storm.platform.everything("gifts"))
+            gifts = list(storm.rig.platform.everything("gifts"))
             for gift in gifts:
                 gift["icon_url"] = gift["icon_url"] and server + gift["icon_url"]
                 if gift["effect"]:
@@ -105,7 +103,8 @@ class Watcher:
             self.seen[name] += quantity
 
 
-def measure(storm, name, rate, seconds, memory_every_s):
+def watch(storm, name, rate, seconds, memory_every_s):
+    """The cells under `COLUMNS`, and the readings of memory."""
     with chromium() as browser:
         watcher = Watcher(browser, storm, CLIENTS[name])
         storm.start(rate, seconds)
@@ -123,7 +122,7 @@ def measure(storm, name, rate, seconds, memory_every_s):
             ):
                 watcher.page.wait_for_timeout(500)
             lost = f"{(storm.top_tier - watcher.seen).total()} of {storm.top_tier.total():,}"
-    show(
+    cells = (
         f"{sent_per_s:,.0f}",
         name,
         f"{len(gaps) / seconds:.0f}",
@@ -132,30 +131,24 @@ def measure(storm, name, rate, seconds, memory_every_s):
         lost,
         f"{watcher.fallbacks}" if lost else "",
     )
-    return readings
+    return cells, readings
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rates", type=int, nargs="+", default=[50, 1000])
-    parser.add_argument("--seconds", type=int, default=30)
-    parser.add_argument("--storm", action="store_true", help="giftroom alone, with its memory")
-    options = parser.parse_args()
+def measure(report, scaled):
+    with (
+        running_rig(users=5000, rooms=1, workers=1, demo=True) as rig,
+        report.table("client", *COLUMNS) as row,
+    ):
+        storm, seconds = Storm(rig), scaled(30)
+        for rate, name in product((50, 1000), CLIENTS):
+            row(*watch(storm, name, rate, seconds, memory_every_s=seconds)[0])
 
+
+def measure_long_storm(report, scaled):
     with running_rig(users=5000, rooms=1, workers=1, demo=True) as rig:
-        rig.run_through(rig.top_ups())
-        storm = Storm(rig)
-        show(
-            "Gifts/s", "Client", "Frames/s", "Within 33 ms", "p95 ms", "Top tier lost", "Fallbacks"
-        )
-        show(*["---"] * 7)
-        memory_every_s = options.seconds // 6 if options.storm else options.seconds
-        for rate in options.rates:
-            for name in ["giftroom"] if options.storm else CLIENTS:
-                readings = measure(storm, name, rate, options.seconds, memory_every_s)
-                for at_s, reading in readings if options.storm else []:
-                    print(f"After {at_s} s: {reading}", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+        cells, readings = watch(Storm(rig), "giftroom", 1000, 6 * scaled(300), scaled(300))
+    with report.table("storm", *COLUMNS) as row:
+        row(*cells)
+    with report.table("storm-memory", "After minutes", "Heap, MB", "DOM nodes", "Listeners") as row:
+        for at_s, reading in readings:
+            row(at_s / 60, f"{reading['heap'] / 1e6:.2f}", reading["nodes"], reading["listeners"])

@@ -3,41 +3,49 @@
 import json
 import os
 import random
+import resource
+import subprocess
+import sys
 import tempfile
 import threading
 import time
 import uuid
 from collections import Counter
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
-import httpx
 import jwt
-import MySQLdb
 import redis
 
-from benchmarks.load import request, run_load
+from benchmarks.load import over_http, request, run_load
 from giftroom.stack.local import LocalStack
+from tests.client import Platform, at_once, query
 
 COINS = 1_000_000
 GIFTS = {"heart": (1, "combo"), "rose": (10, "combo"), "star": (100, "banner")}
 GIFT_MIX = ["heart"] * 16 + ["rose"] * 3 + ["star"]
 
 
-def show(*cells):
-    print("| " + " | ".join(cells) + " |", flush=True)
-
-
 @contextmanager
-def running_rig(*, users, rooms, workers, demo=False, **shape):
+def running_rig(*, users, rooms, workers=2, demo=False, settings=(), **shape):
+    # Each socket takes a file, here and in every process that starts from here.
+    resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
     with tempfile.TemporaryDirectory(prefix="giftroom-benchmark-") as folder:
         stack = LocalStack(Path(folder), port=0, workers=workers, demo=demo, **shape)
         try:
             stack.start_servers()
-            stack.start_applications({"GIFTROOM_WEBHOOK_NETWORKS": "127.0.0.1/32"})
-            yield Rig(stack, users, rooms)
+            stack.start_applications(
+                {"GIFTROOM_WEBHOOK_NETWORKS": "127.0.0.1/32", **dict(settings)}
+            )
+            rig = Rig(stack, users, rooms)
+            with rig.platform:
+                yield rig
         finally:
             stack.stop()
+
+
+def memory_kb(pid, figure="VmRSS"):
+    return int(Path(f"/proc/{pid}/status").read_text().partition(f"{figure}:")[2].split()[0])
 
 
 class Rig:
@@ -47,33 +55,50 @@ class Rig:
         self.random = random.Random(1)
         self.users = [str(uuid.UUID(int=self.random.getrandbits(128))) for _ in range(users)]
         self.rooms = [f"room-{number}" for number in range(rooms)]
-        expires = int(time.time()) + 86400
-        key = jwt.Key.load(identity.jwt_secret, "HS256")
-        self.tokens = [
-            jwt.encode({"sub": user, "name": f"Viewer {n}", "exp": expires}, key)
-            for n, user in enumerate(self.users)
-        ]
+        self.sign_in(jwt.Key.load(identity.jwt_secret, "HS256"), lambda n: {"name": f"Viewer {n}"})
         self.redis = redis.Redis.from_url(stack.description()["wallet_redis_url"])
         self.bus = redis.Redis.from_url(identity.redis_url("bus-redis"))
-        headers = {"Authorization": f"Bearer {identity.api_key}"}
-        with httpx.Client(base_url=f"{stack.url}/api/v1", headers=headers) as api:
-            for gift, (price, lane) in GIFTS.items():
-                body = {"name": gift, "price": price, "lane": lane}
-                api.put(f"gifts/{gift}", json=body).raise_for_status()
-            for room in self.rooms:
-                api.put(f"rooms/{room}", json={"streamer": f"host-{room}"}).raise_for_status()
+        self.http = over_http(stack.port)
+        self.platform = platform = Platform(stack.description(), timeout=60)
+        self.gift_mix = GIFT_MIX
+        for gift, (price, lane) in GIFTS.items():
+            body = {"name": gift, "price": price, "lane": lane}
+            platform.put(f"gifts/{gift}", body).raise_for_status()
+        for room in self.rooms:
+            # Core rooms, or the controller would answer an overload by pausing them.
+            body = {"streamer": f"host-{room}", "core": True}
+            platform.put(f"rooms/{room}", body).raise_for_status()
 
-    def query(self, sql, database="giftroom"):
-        connection = MySQLdb.connect(
-            host="127.0.0.1",
-            port=self.identity.ports["mysql"],
-            user="giftroom",
-            password=self.identity.password,
-            database=database,
-        )
-        with closing(connection), connection.cursor() as cursor:
-            cursor.execute(sql)
-            return cursor.fetchall()
+    def sign_in(self, key, looks):
+        expires = int(time.time()) + 86400
+        self.tokens = [
+            jwt.encode({"sub": user, "exp": expires, **looks(number)}, key)
+            for number, user in enumerate(self.users)
+        ]
+
+    def query(self, sql, database=0):
+        """On the control database, or on a shard by its number from 1."""
+        return query(self.identity.database_urls[database], sql)
+
+    def socket_url(self, room):
+        return f"ws://127.0.0.1:{self.stack.port}/ws/v1/rooms/{room}"
+
+    def fund(self, currencies=("diamond",)):
+        rows = (f"{user},{COINS},{currency}\n" for user in self.users for currency in currencies)
+        self.stack.folder.write("balances.csv", "user,balance,currency\n" + "".join(rows))
+        self.run("import_balances", "balances.csv")
+
+    def fill_shards(self, module, count):
+        """Runs one of the writers on both shards at once, while the worker is stopped."""
+        self.stack.programs.stop("worker")
+
+        def fill(shard):
+            command = [sys.executable, "-m", f"benchmarks.{module}", shard, str(count // 2)]
+            given = {"input": " ".join(self.users), "env": self.stack.process_environment()}
+            subprocess.run(command, text=True, check=True, **given)
+
+        at_once(2, lambda number: fill(f"shard{number}"))
+        self.stack.programs.start("worker")
 
     def top_ups(self):
         for user in self.users:
@@ -83,16 +108,26 @@ class Rig:
     def wallet_reads(self):
         return (request("GET", "/api/v1/wallet", token) for token in self.tokens)
 
-    def sends(self, tokens=None):
+    def sends(self, tokens=None, rooms=None, api="/api/v1", combo=lambda: "c1"):
         """Endless, each from a user chosen at random and under a new key."""
-        choose, bits = self.random.choice, self.random.getrandbits
+        choose = self.random.choice
         while True:
-            body = f'{{"gift":"{choose(GIFT_MIX)}","quantity":1,"combo_id":"c1"}}'
-            path = f"/api/v1/rooms/{choose(self.rooms)}/gifts"
-            yield request("POST", path, choose(tokens or self.tokens), body, f"{bits(128):032x}")
+            yield self.send(
+                choose(tokens or self.tokens), choose(rooms or self.rooms), api, combo()
+            )
+
+    def send(self, token, room, api="/api/v1", combo="c1"):
+        body = f'{{"gift":"{self.random.choice(self.gift_mix)}","quantity":1,"combo_id":"{combo}"}}'
+        key = f"{self.random.getrandbits(128):032x}"
+        return request("POST", f"{api}/rooms/{room}/gifts", token, body, key)
+
+    def socket_sends(self):
+        message = b'{"type":"send","key":"%032x","gift":"%b","quantity":1,"combo_id":"c1"}'
+        while True:
+            yield message % (self.random.getrandbits(128), self.random.choice(GIFT_MIX).encode())
 
     def run_through(self, requests, connections=256):
-        tally = run_load(self.stack.port, requests, connections=connections, seconds=900)
+        tally = run_load(self.http, requests, connections=connections, seconds=900)
         assert not tally.errors, tally.statuses
         return tally
 
@@ -101,14 +136,16 @@ class Rig:
         last = "(SELECT last_seq FROM {}.wallet_shardstate)".format
         return int(self.query(f"SELECT {'+'.join(map(last, self.identity.databases[1:]))}")[0][0])
 
+    def boards_have(self, entries):
+        """Whether the leaderboards have counted so many, and all of the past."""
+        marks = self.bus.hvals((self.bus.get("giftroom:boards") or b"") + b"marks")
+        return sum(seq - uncounted for seq, _, uncounted in map(json.loads, marks)) == entries
+
     def rows_scanned(self):
         return int(self.query("SHOW GLOBAL STATUS LIKE 'Handler_read_rnd_next'")[0][1])
 
     def journal_prefixes(self):
-        states = [
-            self.query("SELECT name, epoch FROM wallet_shardstate", f"giftroom_shard{n}")
-            for n in (0, 1)
-        ]
+        states = [self.query("SELECT name, epoch FROM wallet_shardstate", n) for n in (1, 2)]
         return [f"giftroom:{{{name}}}:{epoch}:" for [(name, epoch)] in states]
 
     def drain_lag_s(self, prefixes):
@@ -132,8 +169,12 @@ class Rig:
                 )
         return seconds
 
-    def audit(self):
-        result = self.stack.run("audit")
+    def web_memory_kb(self, figure="VmRSS"):
+        pids = self.stack.programs.pids().items()
+        return sum(memory_kb(pid, figure) for name, pid in pids if name.startswith("web"))
+
+    def run(self, *command):
+        result = self.stack.run(*command)
         assert result.returncode == 0, result.stdout + result.stderr
 
 

@@ -1,13 +1,12 @@
-"""What one viewer's socket receives in a storm: `python -m benchmarks.stream`."""
+"""What one viewer's socket receives in a storm."""
 
-import argparse
 import json
 import time
 from bisect import bisect_right
 from contextlib import suppress
 
 from benchmarks.playback import Storm
-from benchmarks.rig import running_rig, show
+from benchmarks.rig import running_rig
 
 QUIET_S = 2
 
@@ -41,31 +40,23 @@ def slowest_top_tier_ms(frames):
     )
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rates", type=int, nargs="+", default=[50, 1000, 5000])
-    parser.add_argument("--seconds", type=int, default=12)
-    options = parser.parse_args()
-
-    with running_rig(users=5000, rooms=1, workers=2, demo=True) as rig:
-        rig.run_through(rig.top_ups())
+def measure(report, scaled):
+    columns = ("Sent", "Shown or summarised", "Worst second without the top tier, KB")
+    with (
+        running_rig(users=5000, rooms=1, demo=True) as rig,
+        report.table("stream", "Gifts/s", *columns, "Slowest top tier, ms") as row,
+    ):
         storm = Storm(rig)
-        show("Gifts/s", "Sent", "Shown or summarised", "Worst second, KB", "Slowest top tier, ms")
-        show(*["---"] * 5)
-        for rate in options.rates:
+        for rate in (50, 1000, 5000):
             with storm.streamer.watch(storm.room) as socket:
-                storm.start(rate, options.seconds)
+                storm.start(rate, scaled(12))
                 frames = receive(socket)
             sent_per_s = storm.finish()
             items = [i for _, _, f in frames for i in f.get("events", []) + f.get("summary", [])]
-            show(
-                f"{sent_per_s:,.0f}",
-                f"{storm.tally.statuses[201] + storm.top_tier.total():,}",
-                f"{sum(item['quantity'] for item in items):,}",
+            row(
+                sent_per_s,
+                storm.tally.served + storm.top_tier.total(),
+                sum(item["quantity"] for item in items),
                 f"{worst_second_bytes(frames) / 1000:.1f}",
-                f"{slowest_top_tier_ms(frames):.0f}",
+                slowest_top_tier_ms(frames),
             )
-
-
-if __name__ == "__main__":
-    main()

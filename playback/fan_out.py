@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from playback.outlet import Outlet
 
-WRITES_PER_TURN = 500
+WRITES_PER_TURN = 200
 
 Crowd = tuple[Outlet, ...]
 

@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 TICK_S = 0.1
 # The more viewers, the fewer and fuller their frames, so that most of the time is left for sends.
 WRITING_SHARE = 0.2
-LONGEST_TICK_S = 2
+LONGEST_TICK_S = 5
 # Top-tier gifts do not wait for a tick, but a flood of them shares frames.
 SHORTEST_TICK_S = 0.02
 RECONNECT_S = 0.5

@@ -17,7 +17,7 @@ from playback.standing_frames import Standing
 from playback.wire import as_packet
 
 # In a full room the count changes all the time, and telling everyone is not worth much.
-COUNTS_TOLD_PER_S = 1000
+COUNTS_TOLD_PER_S = 250
 STANDINGS_TOLD_PER_S = 5000
 
 

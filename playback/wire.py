@@ -11,6 +11,9 @@ from websockets.http11 import Request
 EXTENSION = "giftroom.wire"
 MAX_UNSENT_BYTES = 16 * 1024
 MAX_UNREAD_MS = 60_000
+# A ping costs as much as five frames. The longest gap stays under a gateway's usual minute.
+PINGS_PER_S = 250
+PING_GAPS_S = (20, 45)
 
 _encode = msgspec.json.Encoder().encode
 
@@ -37,6 +40,11 @@ class Wire(WebSocketsSansIOProtocol):
         super().handle_connect(event)
         if not self.close_sent:
             self.scope["extensions"] = {EXTENSION: {"wire": self}}
+
+    def schedule_ping(self) -> None:
+        shortest_s, longest_s = PING_GAPS_S
+        self.ping_interval = min(max(shortest_s, len(self.connections) / PINGS_PER_S), longest_s)
+        super().schedule_ping()
 
     def pause_writing(self) -> None:
         super().pause_writing()

@@ -1,0 +1,1 @@
+"""What giftroom is measured beside."""
