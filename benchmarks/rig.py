@@ -110,21 +110,23 @@ class Rig:
 
     def sends(self, tokens=None, rooms=None, api="/api/v1", combo=lambda: "c1"):
         """Endless, each from a user chosen at random and under a new key."""
-        choose = self.random.choice
+        tokens, rooms = tokens or self.tokens, rooms or self.rooms
         while True:
-            yield self.send(
-                choose(tokens or self.tokens), choose(rooms or self.rooms), api, combo()
-            )
+            number = self.random.getrandbits(60)
+            token, room = tokens[number % len(tokens)], rooms[(number >> 30) % len(rooms)]
+            yield self.send(token, room, api, combo())
 
     def send(self, token, room, api="/api/v1", combo="c1"):
-        body = f'{{"gift":"{self.random.choice(self.gift_mix)}","quantity":1,"combo_id":"{combo}"}}'
-        key = f"{self.random.getrandbits(128):032x}"
-        return request("POST", f"{api}/rooms/{room}/gifts", token, body, key)
+        key = self.random.getrandbits(60)
+        gift = self.gift_mix[key % len(self.gift_mix)]
+        body = f'{{"gift":"{gift}","quantity":1,"combo_id":"{combo}"}}'
+        return request("POST", f"{api}/rooms/{room}/gifts", token, body, f"{key:032x}")
 
     def socket_sends(self):
         message = b'{"type":"send","key":"%032x","gift":"%b","quantity":1,"combo_id":"c1"}'
         while True:
-            yield message % (self.random.getrandbits(128), self.random.choice(GIFT_MIX).encode())
+            key = self.random.getrandbits(60)
+            yield message % (key, self.gift_mix[key % len(self.gift_mix)].encode())
 
     def run_through(self, requests, connections=256):
         tally = run_load(self.http, requests, connections=connections, seconds=900)
@@ -178,6 +180,13 @@ class Rig:
         assert result.returncode == 0, result.stdout + result.stderr
 
 
+def yardstick_us():
+    """The CPU time of a fixed loop, which shows how fast the machine is at this moment."""
+    started = time.thread_time()
+    sum(number * number for number in range(2000))
+    return (time.thread_time() - started) * 1e6
+
+
 class Window(threading.Thread):
     """Counts what reaches MySQL between its start and exactly `seconds` later."""
 
@@ -185,10 +194,12 @@ class Window(threading.Thread):
         super().__init__()
         self.seconds, self.confirmed, self.lag_s = seconds, confirmed, lag_s
         self.worst_lag_s = self.per_second = 0.0
+        self.yardsticks_us = []
 
     def run(self):
         before, start = self.confirmed(), time.monotonic()
         while (left := start + self.seconds - time.monotonic()) > 0:
             self.worst_lag_s = max(self.worst_lag_s, self.lag_s())
+            self.yardsticks_us.append(yardstick_us())
             time.sleep(min(left, 0.1))
         self.per_second = (self.confirmed() - before) / (time.monotonic() - start)

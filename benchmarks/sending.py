@@ -1,5 +1,6 @@
 """Gifts a second, over REST and over sockets, beside the peers. Then a backlog, and reads."""
 
+import statistics
 import tempfile
 import time
 from functools import partial
@@ -54,11 +55,12 @@ class Sends:
         assert rig.journal_prefixes() == prefixes, "an epoch ended during the run"
         assert rig.confirmed() - confirmed >= tally.served, "an acknowledged gift is missing"
         self.per_second, self.worst_lag_s = window.per_second, window.worst_lag_s
+        self.yardstick_us = statistics.mean(window.yardsticks_us)
         self.cpu_us = [cpu[part] / tally.served * 1e6 for part in PARTS]
 
     @property
     def cells(self):
-        return self.per_second, *self.tally.summary, f"{self.worst_lag_s:.1f}"
+        return self.per_second, *self.tally.summary, f"{self.worst_lag_s:.1f}", self.yardstick_us
 
 
 def measure(report, scaled):
@@ -88,7 +90,8 @@ def _evening(rig):
 
 def _sends(report, scaled, rig, sends):
     seconds, flat_out = scaled(60), {}
-    with report.table("sends", "Run", "Confirmed/s", *LATENCY_COLUMNS, "Worst drain lag, s") as row:
+    columns = ("Confirmed/s", *LATENCY_COLUMNS, "Worst drain lag, s", "Yardstick")
+    with report.table("sends", "Run", *columns) as row:
         evening = _evening(rig)
         run = sends(rig.http, evening, seconds, connections=2000, rate=len(evening) / seconds)
         row("A real evening, all cold", *run.cells)
@@ -124,18 +127,20 @@ def _one_streamer(report, scaled, rig, sends):
 
 def _overload(report, scaled, rig, sends):
     columns = ("Confirmed/s", "p99 ms of a gift", "Refused", "p99 ms of a refusal", "Web MB after")
-    with report.table("overload", "Offered", *columns) as row:
+    with report.table("overload", "Offered", *columns, "Yardstick") as row:
 
         def add(name, run):
             tally = run.tally
             refusals = percentile_ms(tally.refusal_latencies, 0.99) if tally.errors else ""
             assert set(+tally.statuses) <= {201, 429, 503}, tally.statuses
             cells = tally.percentile_ms(0.99), f"{tally.errors / tally.statuses.total():.0%}"
-            row(name, run.per_second, *cells, refusals, rig.web_memory_kb() / 1024)
+            row(
+                name, run.per_second, *cells, refusals, rig.web_memory_kb() / 1024, run.yardstick_us
+            )
 
         add("Flat out", peak := sends(rig.http, rig.sends(), scaled(15), connections=256))
         rate = 2 * peak.per_second
-        add("Twice that", sends(rig.http, rig.sends(), scaled(30), connections=8000, rate=rate))
+        add("Twice that", sends(rig.http, rig.sends(), scaled(30), connections=4000, rate=rate))
 
 
 def _reads(report, scaled, rig):
@@ -170,9 +175,9 @@ def _beside_peers(report, scaled, rig, flat_out):
         window.join()
         while before != (before := confirmed()):
             time.sleep(0.5)
-        return window.per_second, *tally.summary
+        return window.per_second, *tally.summary, statistics.mean(window.yardsticks_us)
 
-    rates, columns = dict(flat_out), [f"{name}, times as many" for name in flat_out]
+    rates, columns = dict(flat_out), ["Yardstick", *(f"{name}: times" for name in flat_out)]
     with (
         django_peers(rig) as port,
         report.table("peers", "Peer", "Confirmed/s", *LATENCY_COLUMNS, *columns) as row,

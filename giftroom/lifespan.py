@@ -33,6 +33,7 @@ async def lifespan(receive: Receive, send: Send) -> None:
 def _tune_interpreter() -> None:
     # Requests in flight would set off collections that find nothing, and each walks the caches.
     gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
+    # Sockets leave the young generations soon, so that no pause has to walk thousands of them.
+    gc.set_threshold(30_000, 0, 200)
     # A database thread needs the interpreter back after every statement.
     sys.setswitchinterval(0.001)

@@ -6,7 +6,7 @@ from gifts import metrics
 
 # An event loop that keeps up turns far more often than requests come. One that is behind finds
 # more of them at each turn, so it runs out of tickets, however fast or slow the machine is.
-TICKETS_PER_TURN = 50
+TICKETS_PER_TURN = 25
 LARGEST_BURST = 2000
 
 

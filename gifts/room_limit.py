@@ -13,6 +13,8 @@ from wallet.online.batching import Batcher
 
 # A process leases this fraction of the limit beyond what it needs, and so asks seldom.
 BLOCKS_PER_LIMIT = 50
+# It starts each second with this fraction in advance, so most rooms never wait for the bus.
+ADVANCES_PER_LIMIT = 200
 BUS_PATIENCE_S = 0.25
 BUS_RETRY_S = 3.0
 
@@ -22,7 +24,8 @@ class Lease(msgspec.Struct, eq=False, gc=False):
 
     room: str
     limit: int
-    left: int = 0
+    left: int
+    unreported: int
     leased: int = 0
     exhausted: bool = False
 
@@ -47,7 +50,9 @@ class RoomLimit:
     async def admit(self, room: str, limit: int) -> Lease | None:
         if (second := int(time.time())) != self._second:
             self._second, self._leases = second, {}
-        lease = self._leases.get(room) or self._leases.setdefault(room, Lease(room, limit))
+        if (lease := self._leases.get(room)) is None:
+            advance = limit // ADVANCES_PER_LIMIT
+            lease = self._leases[room] = Lease(room, limit, left=advance, unreported=advance)
         while not lease.take():
             if lease.exhausted:
                 return None
@@ -57,14 +62,15 @@ class RoomLimit:
     async def _renew(self, waiting: list[Lease]) -> list[None]:
         needs = Counter(waiting)
         asks = [
-            (lease, need - lease.left + lease.limit // BLOCKS_PER_LIMIT)
+            (lease, need - lease.left + lease.limit // BLOCKS_PER_LIMIT + lease.unreported)
             for lease, need in needs.items()
             if need > lease.left
         ]
         for (lease, asked), total in zip(asks, await self._totals_after(asks), strict=True):
             granted = max(0, min(asked, lease.limit - (total - asked)))
-            lease.left += granted
+            lease.left += max(0, granted - lease.unreported)
             lease.leased += granted
+            lease.unreported = 0
             lease.exhausted = total >= lease.limit
         return [None] * len(waiting)
 

@@ -19,7 +19,7 @@ from playback.hub import hub
 from playback.outlet import CloseCode, Outlet
 from playback.resuming import missed_packets
 from playback.seats import FeedSeat, Seat, ViewerSeat
-from playback.wire import EXTENSION, as_packet
+from playback.wire import as_packet, wire_in
 from wallet.online.deadline import within_deadline
 from wallet.refusals import Code, Refusal
 
@@ -50,7 +50,7 @@ class RoomConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
 
     async def connect(self) -> None:
         self.room_id: str = self.scope["url_route"]["kwargs"]["room"]
-        self.outlet = Outlet(self.scope["extensions"][EXTENSION]["wire"], self.close)
+        self.outlet = Outlet(wire_in(self.scope))
         # A browser sees a close code only once the socket has been accepted.
         await self.accept(SUBPROTOCOL if SUBPROTOCOL in self.scope["subprotocols"] else None)
         try:

@@ -2,39 +2,66 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections import OrderedDict
+from collections.abc import Callable, Collection
 
 from playback.outlet import Outlet
 
 WRITES_PER_TURN = 200
+# The more viewers, the fewer and fuller their frames, so that most of the time is left for sends.
+WRITING_SHARE = 0.2
+LONGEST_REST_S = 5
 
-Crowd = tuple[Outlet, ...]
+Block = tuple[Outlet, ...]
+
+
+def blocks_of(outlets: Collection[Outlet]) -> list[Block]:
+    crowd = tuple(outlets)
+    return [crowd[at : at + WRITES_PER_TURN] for at in range(0, len(crowd), WRITES_PER_TURN)]
 
 
 class FanOut:
-    def __init__(self, wake_writer: Callable[[], None]) -> None:
-        self._wake_writer = wake_writer
-        # By the crowd's identity, so that its packets share one write.
-        self._waiting: dict[int, tuple[Crowd, list[bytes]]] = {}
+    """Blocks take turns, and all that waits for a block goes in one write.
 
-    @property
-    def is_idle(self) -> bool:
-        return not self._waiting
+    So a packet that comes in the middle of a long round takes one round too, not two.
+    """
 
-    def add(self, crowd: Crowd, packet: bytes) -> None:
-        self._waiting.setdefault(id(crowd), (crowd, []))[1].append(packet)
-        self._wake_writer()
+    def __init__(self, ask_for_release: Callable[[], None]) -> None:
+        self._ask_for_release = ask_for_release
+        self._held: list[tuple[list[Block], bytes]] = []
+        self._due: OrderedDict[int, tuple[Block, list[bytes]]] = OrderedDict()  # by identity
+        self._writer: asyncio.Task[None] | None = None
+        self.rested_at_s = 0.0  # what can wait should, until then
 
-    async def write(self) -> float:
-        """One writer at a time. Returns the seconds that it kept the event loop."""
-        waiting, self._waiting = self._waiting, {}
-        writes, writing_s = 0, -time.monotonic()
-        for crowd, packets in waiting.values():
+    def hold(self, blocks: list[Block], packet: bytes) -> None:
+        self._held.append((blocks, packet))
+        self._ask_for_release()
+
+    def release(self) -> None:
+        for blocks, packet in self._held:
+            for block in blocks:
+                self._due.setdefault(id(block), (block, []))[1].append(packet)
+        self._held.clear()
+        if self._due and not self._writer:
+            self._writer = asyncio.create_task(self._write())
+
+    async def _write(self) -> None:
+        try:
+            while self._due:
+                started_s = time.monotonic()
+                self._write_a_turn()
+                rest_s = (time.monotonic() - started_s) / WRITING_SHARE
+                rested_at_s = max(self.rested_at_s, started_s) + rest_s
+                self.rested_at_s = min(rested_at_s, started_s + LONGEST_REST_S)
+                await asyncio.sleep(0)
+        finally:
+            self._writer = None
+
+    def _write_a_turn(self) -> None:
+        writes = 0
+        while self._due and writes < WRITES_PER_TURN:
+            _, (block, packets) = self._due.popitem(last=False)
             joined = b"".join(packets)
-            for outlet in crowd:
+            for outlet in block:
                 outlet.deliver(joined)
-                if (writes := writes + 1) % WRITES_PER_TURN == 0:
-                    writing_s += time.monotonic()
-                    await asyncio.sleep(0)
-                    writing_s -= time.monotonic()
-        return writing_s + time.monotonic()
+            writes += len(block)

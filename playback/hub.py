@@ -16,7 +16,7 @@ from gifts.bus import NEWS_CHANNEL, News, bus
 from gifts.models import Room
 from gifts.room_log import Cursor
 from playback.balances import balances
-from playback.fan_out import FanOut
+from playback.fan_out import LONGEST_REST_S, FanOut
 from playback.outlet import Outlet
 from playback.room_updates import RoomUpdates
 from playback.seats import Seat
@@ -27,9 +27,6 @@ from wallet.outages import OutageLog
 logger = logging.getLogger(__name__)
 
 TICK_S = 0.1
-# The more viewers, the fewer and fuller their frames, so that most of the time is left for sends.
-WRITING_SHARE = 0.2
-LONGEST_TICK_S = 5
 # Top-tier gifts do not wait for a tick, but a flood of them shares frames.
 SHORTEST_TICK_S = 0.02
 RECONNECT_S = 0.5
@@ -60,6 +57,7 @@ class Hub:
         self._urgent_news = asyncio.Event()
         self._reading = asyncio.Lock()
         self._fan_out = FanOut(self._news.set)
+        self._ticked_at_s = 0.0
 
     async def run(self) -> None:
         await asyncio.gather(
@@ -135,24 +133,30 @@ class Hub:
 
     async def _tick(self) -> None:
         log = OutageLog(logger, "Reading the room log")
-        tick_at_s = 0.0
         while True:
             await self._news.wait()
-            is_tick = (started_s := time.monotonic()) >= tick_at_s
-            due = self._take_due(is_tick)
-            with log:
-                async with self._reading:
-                    await self._advance(due)
-            if log.failure:
-                self._wake([room.id for room in due])
-            writing_s = await self._fan_out.write()
-            if is_tick:
-                tick_at_s = started_s + min(max(TICK_S, writing_s / WRITING_SHARE), LONGEST_TICK_S)
-            if self._fan_out.is_idle and not self._behind:
-                self._news.clear()
-            await asyncio.sleep(SHORTEST_TICK_S)
+            started_s, is_urgent = time.monotonic(), bool(self._urgent)
+            if is_tick := started_s >= self._tick_at_s:
+                self._ticked_at_s = started_s
+            if is_tick or is_urgent:
+                due = self._take_due(is_tick)
+                with log:
+                    async with self._reading:
+                        await self._advance(due)
+                if log.failure:
+                    self._wake([room.id for room in due])
+                self._fan_out.release()
+                if not self._behind:
+                    self._news.clear()
+            if is_urgent:
+                await asyncio.sleep(SHORTEST_TICK_S)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._urgent_news.wait(), tick_at_s - time.monotonic())
+                await asyncio.wait_for(self._urgent_news.wait(), self._tick_at_s - time.monotonic())
+
+    @property
+    def _tick_at_s(self) -> float:
+        rest_s = self._fan_out.rested_at_s - self._ticked_at_s
+        return self._ticked_at_s + min(max(TICK_S, rest_s), LONGEST_REST_S)
 
     def _take_due(self, is_tick: bool) -> list[WatchedRoom]:
         now_s = time.monotonic()

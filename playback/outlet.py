@@ -2,7 +2,6 @@
 
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable
 from enum import IntEnum
 
 from playback import metrics
@@ -25,11 +24,10 @@ class CloseCode(IntEnum):
 class Outlet:
     """It holds packets until it is opened, and while the viewer's connection is full."""
 
-    __slots__ = ("_close", "_held", "_wire", "is_closed")
+    __slots__ = ("_held", "_wire", "is_closed")
 
-    def __init__(self, wire: Wire, close: Callable[[int, str], Awaitable[None]]) -> None:
+    def __init__(self, wire: Wire) -> None:
         self._wire = wire
-        self._close = close
         self._held: deque[tuple[float, bytes]] | None = deque()  # each with when it came
         self.is_closed = False
 
@@ -54,7 +52,7 @@ class Outlet:
         if not self.is_closed:
             self.discard()
             metrics.closed_sockets.labels(code.name.lower()).inc()
-            in_background(self._close(code, reason))
+            in_background(self._wire.close(code, reason))
 
     def discard(self) -> None:
         self.is_closed = True

@@ -9,7 +9,7 @@ from gifts.directory import directory
 from gifts.models import Level, Room, Switch
 from gifts.room_log import Cursor, Page
 from gifts.switchboard import Pause
-from playback.fan_out import Crowd, FanOut
+from playback.fan_out import Block, FanOut, blocks_of
 from playback.outlet import CloseCode, Outlet
 from playback.pacing import Pacer
 from playback.seats import FeedSeat, Seat, ViewerSeat
@@ -62,7 +62,7 @@ class WatchedRoom:
         self.viewers: set[Outlet] = set()
         self.viewers_everywhere = 0
         self._fan_out = fan_out
-        self._crowd: Crowd = ()  # the viewers, until one comes or goes
+        self._blocks: list[Block] = []  # the viewers, until one comes or goes
         self._others: dict[Outlet, Seat] = {}
         self._told_audience = self.audience
         self._may_tell_audience_at_s = 0.0
@@ -85,13 +85,13 @@ class WatchedRoom:
     def add(self, outlet: Outlet, seat: Seat) -> None:
         if isinstance(seat, ViewerSeat):
             self.viewers.add(outlet)
-            self._crowd = ()
+            self._blocks = []
         else:
             self._others[outlet] = seat
 
     def remove(self, outlet: Outlet) -> None:
         self.viewers.discard(outlet)
-        self._crowd = ()
+        self._blocks = []
         self._others.pop(outlet, None)
 
     def close(self, code: CloseCode, reason: str) -> None:
@@ -157,5 +157,5 @@ class WatchedRoom:
 
     def _tell_viewers(self, packet: bytes) -> None:
         """Those of this moment: whoever joins before it is written starts after it."""
-        self._crowd = self._crowd or tuple(self.viewers)
-        self._fan_out.add(self._crowd, packet)
+        self._blocks = self._blocks or blocks_of(self.viewers)
+        self._fan_out.hold(self._blocks, packet)

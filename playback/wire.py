@@ -2,6 +2,8 @@
 
 import asyncio
 import socket
+import weakref
+from typing import Any
 
 import msgspec
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
@@ -23,6 +25,11 @@ def as_packet(frame: object) -> bytes:
     return Frame(Opcode.TEXT, _encode(frame)).serialize(mask=False)
 
 
+def wire_in(scope: dict[str, Any]) -> "Wire":
+    wire: Wire = scope["extensions"][EXTENSION]["wire"]()
+    return wire
+
+
 class Wire(WebSocketsSansIOProtocol):
     is_full = False
 
@@ -36,10 +43,15 @@ class Wire(WebSocketsSansIOProtocol):
             # Closing waits for what is unsent, which a viewer who never reads would drag out.
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, MAX_UNREAD_MS)
 
+    def connection_lost(self, exc: Exception | None) -> None:
+        """Leaves no cycle, since a collection over a full room's sockets takes a second."""
+        super().connection_lost(exc)
+        self.conn.parser.close()
+
     def handle_connect(self, event: Request) -> None:
         super().handle_connect(event)
         if not self.close_sent:
-            self.scope["extensions"] = {EXTENSION: {"wire": self}}
+            self.scope["extensions"] = {EXTENSION: {"wire": weakref.ref(self)}}
 
     def schedule_ping(self) -> None:
         shortest_s, longest_s = PING_GAPS_S
@@ -53,6 +65,9 @@ class Wire(WebSocketsSansIOProtocol):
     def resume_writing(self) -> None:
         super().resume_writing()
         self.is_full = False
+
+    async def close(self, code: int, reason: str) -> None:
+        await self.send({"type": "websocket.close", "code": code, "reason": reason})
 
     def write(self, packet: bytes) -> None:
         if not self.transport.is_closing():

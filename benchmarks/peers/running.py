@@ -47,6 +47,7 @@ def django_peers(rig):
     """Yields their port."""
     rig.query("DROP DATABASE IF EXISTS peers")
     rig.query("CREATE DATABASE peers")
+    rig.query("SET GLOBAL log_bin_trust_function_creators = 1")  # for hordak's migrations
     fund = f"import sys, benchmarks.peers.textbook as t; t.fund(sys.stdin.read().split(), {COINS})"
     given = {"input": "\n".join(rig.users), "text": True, "env": _environment(rig)}
     subprocess.run([sys.executable, "-W", "ignore", "-c", fund], check=True, **given)

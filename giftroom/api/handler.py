@@ -8,9 +8,7 @@ from typing import Any
 from django.http import HttpRequest, QueryDict
 from django.urls import Resolver404, resolve
 
-from giftroom.api.answers import Answer, refused
-from gifts.admission import admission
-from wallet import refusals
+from giftroom.api.answers import Answer, Header, refused
 from wallet.online.deadline import within_deadline
 from wallet.refusals import Code, Refusal
 
@@ -38,9 +36,6 @@ _PREFLIGHT = [
     (b"access-control-allow-methods", b"DELETE, GET, POST, PUT"),
     (b"access-control-max-age", b"86400"),
 ]
-# A write is never called "not charged", since an earlier one under its key may have been.
-_TOO_BUSY_TO_READ = refused(refusals.unavailable())
-_TOO_BUSY_TO_WRITE = refused(refusals.outcome_unknown())
 
 
 class ApiRequest(HttpRequest):
@@ -78,23 +73,22 @@ class ApiRequest(HttpRequest):
 
 async def handle(scope: Scope, receive: Receive, send: Send) -> None:
     request = ApiRequest(scope)
-    writes = request.method != "GET"
     try:
-        if request.path.startswith(API_PATH) and not admission.admits():
-            response = _TOO_BUSY_TO_WRITE if writes else _TOO_BUSY_TO_READ
-        else:
-            response = await within_deadline(_respond(request, receive), writes=writes)
+        response = await within_deadline(_respond(request, receive), writes=request.method != "GET")
     except Refusal as refusal:
         response = refused(refusal)
     except Exception:
         logger.exception("%s %r failed", request.method, request.path)
         detail = "Something went wrong. It is safe to repeat the request with the same key."
         response = refused(Refusal(Code.INTERNAL_ERROR, detail))
-    headers = [*response.headers, (b"content-length", b"%d" % len(response.body))]
-    if response.cacheable or b"origin" in request.raw_headers:
-        headers += _CROSS_ORIGIN
+    headers = headers_of(response, response.cacheable or b"origin" in request.raw_headers)
     await send({"type": "http.response.start", "status": response.status, "headers": headers})
     await send({"type": "http.response.body", "body": response.body})
+
+
+def headers_of(response: Answer, for_any_origin: bool) -> list[Header]:
+    headers = [*response.headers, (b"content-length", b"%d" % len(response.body))]
+    return headers + _CROSS_ORIGIN if for_any_origin else headers
 
 
 async def _respond(request: ApiRequest, receive: Receive) -> Answer:

@@ -1,10 +1,33 @@
 """Where giftroom needs uvicorn's HTTP connections to behave differently."""
 
 import asyncio
+from types import SimpleNamespace
+from typing import Any
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+
+from giftroom.api.answers import refused
+from giftroom.api.handler import API_PATH, headers_of
+from gifts.admission import admission
+from wallet import refusals
 
 MAX_JOINED_BYTES = 64 * 1024
+
+
+def _whole_response(refusal: refusals.Refusal) -> bytes:
+    response = refused(refusal)
+    lines = [b"%b: %b\r\n" % header for header in headers_of(response, for_any_origin=True)]
+    return b"".join([STATUS_LINE[response.status], *lines, b"\r\n", response.body])
+
+
+# A write is never called "not charged", since an earlier one under its key may have been.
+_TOO_BUSY = {
+    b"GET": _whole_response(refusals.unavailable()),
+    b"POST": _whole_response(refusals.outcome_unknown()),
+}
+_API_PATH = API_PATH.encode()
+# In the place of a request that is answered already, so that uvicorn passes over its body.
+_ANSWERED: Any = SimpleNamespace(response_complete=True, message_event=asyncio.Event())
 
 
 class _JoinedWrites:
@@ -43,6 +66,30 @@ class HttpProtocol(HttpToolsProtocol):
         self._joined = _JoinedWrites(transport, self.loop)
 
     def on_headers_complete(self) -> None:
+        if self._may_be_refused() and not admission.admits():
+            self._refuse()
+            return
         super().on_headers_complete()
         if self.cycle:
             self.cycle.transport = self._joined  # type: ignore[assignment]
+
+    def handle_websocket_upgrade(self) -> None:
+        super().handle_websocket_upgrade()
+        del self.parser  # it points back here, and would leave each handshake to the collector
+
+    def _may_be_refused(self) -> bool:
+        """The rest is rare, or waits for an earlier answer on this connection anyway."""
+        return (
+            self.url.startswith(_API_PATH)
+            and self.parser.get_method() in _TOO_BUSY
+            and (self.cycle is None or self.cycle.response_complete)
+            and not self.flow.write_paused
+        )
+
+    def _refuse(self) -> None:
+        """Here, since a refusal through ASGI would cost a third of what a send does."""
+        self.cycle = _ANSWERED
+        self._joined.write(_TOO_BUSY[self.parser.get_method()])
+        if self.expect_100_continue or not self.parser.should_keep_alive():
+            self._joined.close()
+        self.on_response_complete()

@@ -34,6 +34,8 @@ class Single:
             lines += ['save ""', f"masterauth {password}", "repl-diskless-sync-delay 0"]
         if name.startswith("wallet"):
             lines += ["appendonly yes", "appendfsync always", "maxmemory-policy noeviction"]
+            # By default a busy server would fork and compress its data every few seconds.
+            lines += ["auto-aof-rewrite-min-size 512mb", "rdbcompression no"]
         return {"redis.conf": lines}
 
     def url(self, role: str) -> str:

@@ -32,24 +32,48 @@ class Board(NamedTuple):
     amount: int
 
 
-_decode = msgspec.msgpack.Decoder(list[Board | bool]).decode
+MOST_TOPS_KEPT = 2000
+
+_decode = msgspec.msgpack.Decoder(
+    tuple[str, list[tuple[list[Place] | bool, int, int] | bool]]
+).decode
+
+
+class _Tops(NamedTuple):
+    """What has been read since the boards last changed, by board and number of places."""
+
+    version: str
+    places: dict[tuple[str, int], list[Place]]
+
+
+_known = _Tops("", {})
 
 
 async def read_boards(asks: Sequence[Ask]) -> list[Board | None]:
     """None for a board that is being rebuilt."""
-    now, distinct = now_ms(), list(set(asks))
-    periods = {span: period_of(span, now)[0] for span in {ask.span for ask in distinct}}
+    global _known
+    now, known = now_ms(), _known
+    periods = {span: period_of(span, now)[0] for span in {ask.span for ask in asks}}
+    tops = [(board_of(ask.room, ask.currency, periods[ask.span]), ask.places) for ask in asks]
     wanted = [
-        (board_of(room, currency, periods[span]), "whole" if span == "all" else "current", *rest)
-        for room, currency, span, *rest in distinct
+        (top, "whole" if ask.span == "all" else "current", ask.member, top in known.places)
+        for ask, top in zip(asks, tops, strict=True)
     ]
-    boards = _decode(
-        await script("boards").arun(bus(), [GENERATION], len(settings.SHARDS), pack(wanted))
-    )
-    found = {
-        ask: board for ask, board in zip(distinct, boards, strict=True) if isinstance(board, Board)
-    }
-    return [found.get(ask) for ask in asks]
+    arguments = len(settings.SHARDS), known.version, pack(wanted)
+    version, replies = _decode(await script("boards").arun(bus(), [GENERATION], *arguments))
+    if version != known.version:
+        known = _Tops(version, {})
+    boards: list[Board | None] = []
+    for top, reply in zip(tops, replies, strict=True):
+        if isinstance(reply, bool):
+            boards.append(None)
+            continue
+        places, rank, amount = reply
+        if isinstance(places, list):
+            known.places[top] = places
+        boards.append(Board(known.places[top], rank, amount))
+    _known = known if len(known.places) <= MOST_TOPS_KEPT else _Tops("", {})
+    return boards
 
 
 _reads = Batcher(read_boards, gather_s=0.002)

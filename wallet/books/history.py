@@ -5,10 +5,17 @@ from collections.abc import Sequence
 from django.db.models import QuerySet
 from msgspec.structs import replace
 
+from wallet.books import bulk
+from wallet.books.feed import LATEST
 from wallet.books.keys import UsedKeys, set_aside_for
-from wallet.books.rows import TRANSFER_COLUMNS, as_transfers, from_row
+from wallet.books.rows import SELECT_TRANSFERS, TRANSFER_COLUMNS, as_transfers, from_row, seqs_of
 from wallet.models import DeadLetter, Entry
 from wallet.transfers import ORDER_KINDS, Status, Transfer, decode_record, refund_id
+
+_ORDERS_BEFORE = (
+    f"{SELECT_TRANSFERS} FORCE INDEX (entry_by_user) WHERE `user` = %s AND seq < %s "
+    "AND kind IN %s AND id NOT IN %s ORDER BY seq DESC LIMIT %s"
+)
 
 
 def find(shard: str, transfer_id: str) -> Transfer | None:
@@ -28,8 +35,7 @@ def booking_of(shard: str, topup: Transfer) -> Transfer | None:
 
 
 def unbooked(shard: str, orders: Sequence[Transfer]) -> list[Transfer]:
-    entries = Entry.objects.using(shard).filter(id__in=[order.id for order in orders])
-    booked = set(entries.values_list("id", flat=True))
+    booked = seqs_of(shard, [order.id for order in orders])
     return [order for order in orders if order.id not in booked]
 
 
@@ -37,18 +43,15 @@ def orders_of(
     shard: str, user: str, undrained: Sequence[Transfer], after: str | None, limit: int
 ) -> list[Transfer]:
     """Newest first, continuing after the order `after`. `undrained` must be read beforehand."""
-    entries = Entry.objects.using(shard)
     reported = {order.id: order for order in (*undrained, *set_aside_for(shard, [user]))}
-    seqs = dict(entries.filter(id__in=[*reported, after or ""]).values_list("id", "seq"))
+    seqs = seqs_of(shard, [*reported, *([after] if after else [])])
     pending = [order for order in reported.values() if order.id not in seqs]
-    booked = entries.filter(user=user, kind__in=ORDER_KINDS).order_by("-seq")
-    booked = booked.exclude(id__in=[order.id for order in pending])
-    if after in seqs:
-        pending, booked = [], booked.filter(seq__lt=seqs[after])
-    elif after:
-        ids = [order.id for order in pending]
+    ids = [order.id for order in pending]
+    if after:
         pending = pending[ids.index(after) + 1 :] if after in ids else []
-    return (pending + _with_refunds(shard, booked[:limit]))[:limit]
+    before = seqs.get(after or "", LATEST)
+    rows = bulk.select(shard, _ORDERS_BEFORE, user, before, ORDER_KINDS, ("", *ids), limit)
+    return (pending + mark_refunded(shard, [from_row(row) for row in rows]))[:limit]
 
 
 def latest_orders(shard: str, after: str | None, limit: int) -> list[Transfer]:
@@ -72,8 +75,7 @@ def _with_refunds(shard: str, entries: QuerySet[Entry]) -> list[Transfer]:
 
 
 def mark_refunded(shard: str, transfers: list[Transfer]) -> list[Transfer]:
-    refunds = Entry.objects.using(shard).filter(id__in=[refund_id(t.id) for t in transfers])
-    refunded = set(refunds.values_list("id", flat=True))
+    refunded = seqs_of(shard, [refund_id(transfer.id) for transfer in transfers])
     for transfer in transfers:
         if refund_id(transfer.id) in refunded:
             transfer.status = Status.REFUNDED

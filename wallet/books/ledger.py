@@ -12,7 +12,7 @@ from msgspec.structs import astuple, replace
 from wallet import metrics, refusals
 from wallet.books import bulk, earnings, recent
 from wallet.books.keys import UsedKeys
-from wallet.books.rows import ENTRY_COLUMNS
+from wallet.books.rows import ENTRY_COLUMNS, seqs_of
 from wallet.books.wallets import WalletRow, read_rows
 from wallet.models import Mode, ShardState
 from wallet.refusals import Code, Moving, Refusal
@@ -84,7 +84,7 @@ class _Batch:
         self.spent_in_cache = spent_in_cache
         self.booked_ms = max(now_ms(), state.last_booked_ms)
         self.used_keys = UsedKeys(state.name, transfers)
-        self.known_orders = _booked_among(state.name, _refunded_ids(transfers))
+        self.known_orders = set(seqs_of(state.name, _refunded_ids(transfers)))
         self.wallets = {(row.user, row.currency): row for row in read_rows(state.name, users)}
         self.changed_wallets: dict[tuple[str, str], WalletRow] = {}
         self.account_changes: Counter[tuple[str, str]] = Counter()
@@ -189,11 +189,6 @@ class _Batch:
 
 def _refunded_ids(transfers: Sequence[Transfer]) -> tuple[str, ...]:
     return tuple(transfer.id[:-1] for transfer in transfers if transfer.kind is Kind.REFUND)
-
-
-def _booked_among(shard: str, ids: tuple[str, ...]) -> set[str]:
-    rows = bulk.select(shard, "SELECT id FROM wallet_entry WHERE id IN %s", ids) if ids else ()
-    return {own_id for (own_id,) in rows}
 
 
 def add_to_accounts(shard: str, changes: Mapping[tuple[str, str], int]) -> None:

@@ -1,10 +1,11 @@
 """Transfers as the ledger's table holds them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from django.db.models import QuerySet
 
+from wallet.books import bulk
 from wallet.models import Entry
 from wallet.transfers import Kind, Status, Transfer
 
@@ -16,6 +17,12 @@ TRANSFER_COLUMNS = (
 ENTRY_COLUMNS = (*TRANSFER_COLUMNS, "seq", "balance", "booked_ms")
 TRANSFER_SQL = f"`{'`, `'.join(TRANSFER_COLUMNS)}`"
 SELECT_TRANSFERS = f"SELECT {TRANSFER_SQL} FROM wallet_entry"  # noqa: S608
+
+
+def seqs_of(shard: str, ids: Collection[str]) -> dict[str, int]:
+    """Of those transfers that are booked."""
+    sql = "SELECT id, seq FROM wallet_entry WHERE id IN %s"
+    return dict(bulk.select(shard, sql, tuple(ids))) if ids else {}
 
 
 def from_row(row: Sequence[Any]) -> Transfer:
