@@ -22,6 +22,7 @@ from playback.room_updates import RoomUpdates
 from playback.seats import Seat
 from playback.standings import Standings
 from playback.watched_room import WatchedRoom
+from wallet.online.batching import Batcher
 from wallet.outages import OutageLog
 
 logger = logging.getLogger(__name__)
@@ -29,6 +30,7 @@ logger = logging.getLogger(__name__)
 TICK_S = 0.1
 # Top-tier gifts do not wait for a tick, but a flood of them shares frames.
 SHORTEST_TICK_S = 0.02
+JOIN_PATIENCE_S = 1
 RECONNECT_S = 0.5
 SILENCE_S = 2
 
@@ -58,6 +60,7 @@ class Hub:
         self._reading = asyncio.Lock()
         self._fan_out = FanOut(self._news.set)
         self._ticked_at_s = 0.0
+        self._catch_ups = Batcher(self._catch_up, gather_s=SHORTEST_TICK_S)
 
     async def run(self) -> None:
         await asyncio.gather(
@@ -78,7 +81,7 @@ class Hub:
                 self._wake([room.id])
                 # Without the bus a newcomer may still come in, but a resume would lose its place.
                 with nullcontext() if last_seen else suppress(RedisError, TimeoutError):
-                    await asyncio.wait_for(self._catch_up(room, last_seen), 1)
+                    await asyncio.wait_for(self._catch_ups.submit(room), JOIN_PATIENCE_S)
             room.add(outlet, seat)
         finally:
             room.joining -= 1
@@ -95,13 +98,10 @@ class Hub:
         if room.is_empty:
             del self._rooms[room.id]
 
-    async def _catch_up(self, room: WatchedRoom, last_seen: Cursor | None) -> None:
-        """The next tick usually does it, and a crowd that joins shares one read."""
-        if room.cursor.epoch:
-            await asyncio.sleep(TICK_S)
+    async def _catch_up(self, rooms: list[WatchedRoom]) -> list[None]:
         async with self._reading:
-            if room.lags_behind(last_seen):
-                await self._advance([room])
+            await self._advance(list(set(rooms)))
+        return [None] * len(rooms)
 
     def _wake(self, room_ids: Iterable[str], urgent_ids: Iterable[str] = ()) -> None:
         if watched := self._rooms.keys() & room_ids:

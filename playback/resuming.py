@@ -10,6 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from cachetools import TTLCache
+from redis import RedisError
 
 from gifts import room_log
 from gifts.models import Room
@@ -30,7 +31,7 @@ class Stretch(NamedTuple):
 
 # A stretch of a busy room takes megabytes to read, so a crowd takes turns.
 _turns = asyncio.Semaphore(4)
-_shared = TTLCache[tuple[str, Cursor, int, int], asyncio.Task[Stretch | None]](1000, ttl=2)
+_shared = TTLCache[tuple[str, Cursor, int, int], asyncio.Task[Stretch | None]](1000, ttl=10)
 
 
 async def missed_packets(
@@ -65,7 +66,11 @@ async def _read_for_viewers(
     name = room_id, after, length, budget_bytes
     if (reading := _shared.get(name)) is None:
         reading = _shared[name] = asyncio.create_task(_read(room_id, after, length, packet_for))
-    return await asyncio.shield(reading)
+    try:
+        return await asyncio.shield(reading)
+    except RedisError:
+        _shared.pop(name, None)
+        raise
 
 
 async def _read(

@@ -1,6 +1,7 @@
 """Where giftroom needs uvicorn's HTTP connections to behave differently."""
 
 import asyncio
+from collections import deque
 from types import SimpleNamespace
 from typing import Any
 
@@ -12,6 +13,9 @@ from gifts.admission import admission
 from wallet import refusals
 
 MAX_JOINED_BYTES = 64 * 1024
+HANDSHAKES_PER_TURN = 10
+
+_handshakes: deque["HttpProtocol"] = deque()
 
 
 def _whole_response(refusal: refusals.Refusal) -> bytes:
@@ -74,8 +78,23 @@ class HttpProtocol(HttpToolsProtocol):
             self.cycle.transport = self._joined  # type: ignore[assignment]
 
     def handle_websocket_upgrade(self) -> None:
-        super().handle_websocket_upgrade()
-        del self.parser  # it points back here, and would leave each handshake to the collector
+        """A crowd comes in by turns, or sends would wait for all of its handshakes."""
+        self.transport.pause_reading()
+        if not _handshakes:
+            self.loop.call_soon(self._shake_some_hands)
+        _handshakes.append(self)
+
+    def _shake_some_hands(self) -> None:
+        for _ in range(min(len(_handshakes), HANDSHAKES_PER_TURN)):
+            self.loop.call_soon(_handshakes.popleft()._upgrade)
+        if _handshakes:
+            self.loop.call_soon(self._shake_some_hands)
+
+    def _upgrade(self) -> None:
+        if not self.transport.is_closing():
+            self.transport.resume_reading()
+            super().handle_websocket_upgrade()
+            del self.parser  # it points back here, and would leave each handshake to the collector
 
     def _may_be_refused(self) -> bool:
         """The rest is rare, or waits for an earlier answer on this connection anyway."""
