@@ -17,7 +17,7 @@ from wallet.models import OutboxItem
 from wallet.transfers import HOUR_MS, Kind, new_transfer, now_ms, refund_of
 
 MONTH_MS = 30 * 24 * HOUR_MS
-USERS = 100_000
+MOST_USERS = 100_000
 ROOMS = 5000
 WHALE = "whale"  # sends one in fifty of all gifts
 
@@ -52,7 +52,8 @@ def transfers(users, choices):
 
 def fill(shard, count):
     choices = random.Random(1)
-    everyone = [WHALE, *(str(uuid.UUID(int=choices.getrandbits(128))) for _ in range(USERS))]
+    users = range(min(MOST_USERS, count // 5))
+    everyone = [WHALE, *(str(uuid.UUID(int=choices.getrandbits(128))) for _ in users)]
     source = transfers([user for user in everyone if shard_of_user(user) == shard], choices)
     start_ms = now_ms() - MONTH_MS
     for done in range(0, count, 2000):

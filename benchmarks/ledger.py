@@ -24,10 +24,10 @@ def measure(report, scaled):
     look_ups, jobs = defaultdict(list), defaultdict(list)
     for entries in sizes:
         with running_rig(users=0, rooms=0, demo=True) as rig:
-            rig.fill_shards("history", entries)
             rig.query(TRAIL)
             rig.query(ROOMS)
             admin = Staff(rig.stack)
+            rig.fill_shards("history", entries)
             for name, seconds in _catching_up(rig):
                 jobs[name].append(seconds)
             for name, call in (_pages(rig, admin) | _calls(rig)).items():

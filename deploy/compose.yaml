@@ -92,6 +92,7 @@ services:
   worker:
     <<: *giftroom
     command: [celery, -A, giftroom.celery, worker, --without-gossip, --without-mingle]
+    environment: {<<: *environment, GIFTROOM_WORKER_METRICS: "0.0.0.0:9100"}
 
   beat:
     <<: *giftroom
@@ -143,6 +144,7 @@ services:
     command: >-
       redis-server --port 6379 --requirepass ${REDIS_PASSWORD} --maxmemory-policy noeviction
       --save "" --appendonly yes --appendfsync always
+      --auto-aof-rewrite-min-size 512mb --rdbcompression no
     volumes: ["wallet-redis:/data"]
 
   bus-redis:

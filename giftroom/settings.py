@@ -17,6 +17,10 @@ ROOT = Path(__file__).resolve().parent.parent
 # A local stack keeps its environment in a file. One that is named wins over other variables,
 # so that a command aimed at it can never reach production.
 LOCAL_DATA = Path(os.environ.get("GIFTROOM_DATA") or ".giftroom")
+if os.environ.get("GIFTROOM_DATA"):
+    # Even if the folder is mistyped, and so has no such file.
+    for name in ("DATABASE_URL", "SHARD_URLS", "WALLET_REDIS_URL", "BUS_REDIS_URL"):
+        os.environ.pop(f"GIFTROOM_{name}", None)
 if "GIFTROOM_DATA" in os.environ or "GIFTROOM_DATABASE_URL" not in os.environ:
     environ.Env.read_env(LOCAL_DATA / "env", overwrite=True)
 

@@ -20,7 +20,7 @@ def relay_feed(shard: str) -> bool:
 
 @shared_task
 def count_leaderboards(shard: str) -> bool:
-    return following.follow_ledger(shard)
+    return not activity.is_swamped(shard) and following.follow_ledger(shard)
 
 
 @shared_task

@@ -63,12 +63,15 @@ def _read_control_database() -> Iterator[Metric]:
     yield _gauge("control_server_id", "MySQL's id of the control database's primary.", server_id)
     waiting = Correction.objects.filter(status=Correction.Status.WAITING).count()
     yield _gauge("waiting_approvals", "Refunds and adjustments that need a second person.", waiting)
-    report = Reconciliation.objects.exclude(finished_at=None).order_by("-started_at").first()
-    differences = report.findings.filter(repaired=False).count() if report else 0
+    finished = Reconciliation.objects.exclude(finished_at=None).order_by("started_at")
+    # A run that missed a shard has notes, and says nothing about that shard.
+    whole = finished.filter(notes="").last() or finished.first()
+    reports = filter(None, (whole, finished.last()))
+    differences = max((each.findings.filter(repaired=False).count() for each in reports), default=0)
     yield _gauge("open_differences", "Unrepaired differences in the last report.", differences)
-    if report:
-        age_s = (timezone.now() - report.started_at).total_seconds()
-        yield _gauge("reconciliation_age_seconds", "Since the last finished run began.", age_s)
+    if whole:
+        age_s = (timezone.now() - whole.started_at).total_seconds()
+        yield _gauge("reconciliation_age_seconds", "Since the last complete run began.", age_s)
 
 
 def _gauge(name: str, meaning: str, value: float) -> Metric:

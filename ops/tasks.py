@@ -64,7 +64,7 @@ def _stir_for_level(until_ms: int) -> None:
 
 @shared_task
 def add_up_turnover(shard: str) -> bool:
-    return turnover.add_up(shard)
+    return not activity.is_swamped(shard) and turnover.add_up(shard)
 
 
 IN_CONTROL: Schedule = [(book_corrections, 0.5), (follow_level, 2), (add_up_turnover, 2)]

@@ -5,7 +5,7 @@ returns together shares each read and each frame.
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, MutableMapping
 from functools import partial
 from typing import NamedTuple
 
@@ -31,7 +31,7 @@ class Stretch(NamedTuple):
 
 # A stretch of a busy room takes megabytes to read, so a crowd takes turns.
 _turns = asyncio.Semaphore(4)
-_shared = TTLCache[tuple[str, Cursor, int, int], asyncio.Task[Stretch | None]](1000, ttl=10)
+_shared: MutableMapping[object, asyncio.Task[Stretch | None]] = TTLCache(1000, ttl=10)
 
 
 async def missed_packets(

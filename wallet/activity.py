@@ -8,7 +8,10 @@ from django.conf import settings
 QUIET_AFTER_S = 10
 # A process that was frozen may have missed a stir, so no work rests for longer.
 LONGEST_REST_S = 60
+# Some ten seconds of the drain's work.
+SWAMPED_FROM_BACKLOG = 100_000
 
+_backlogs: dict[str, int] = {}
 _stirred_at: dict[str, float] = {}
 _signs: dict[str, object] = {}
 _news = {shard: threading.Condition() for shard in settings.SHARDS}
@@ -19,6 +22,15 @@ def note(shard: str, signs: object) -> None:
     if signs != _signs.get(shard):
         _signs[shard] = signs
         stir(shard)
+
+
+def note_backlog(shard: str, backlog: int) -> None:
+    _backlogs[shard] = backlog
+
+
+def is_swamped(shard: str) -> bool:
+    """Work that can catch up later should then leave the CPU to the drain."""
+    return _backlogs.get(shard, 0) >= SWAMPED_FROM_BACKLOG
 
 
 def stir(*shards: str) -> None:

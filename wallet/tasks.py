@@ -38,6 +38,7 @@ def retry_dead_letters(shard: str) -> None:
 def tend_epoch(shard: str) -> None:
     state, status = _steward(shard).step()
     activity.note(shard, (state.epoch, state.last_seq, state.map_version))
+    activity.note_backlog(shard, status.progress.backlog if status else 0)
     if not status or status.progress.backlog:
         activity.stir(shard)
     if status:

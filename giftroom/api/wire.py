@@ -108,7 +108,10 @@ class HttpProtocol(HttpToolsProtocol):
     def _refuse(self) -> None:
         """Here, since a refusal through ASGI would cost a third of what a send does."""
         self.cycle = _ANSWERED
-        self._joined.write(_TOO_BUSY[self.parser.get_method()])
-        if self.expect_100_continue or not self.parser.should_keep_alive():
+        response = _TOO_BUSY[self.parser.get_method()]
+        if self.parser.should_keep_alive() and not self.expect_100_continue:
+            self._joined.write(response)
+        else:
+            self._joined.write(response.replace(b"\r\n", b"\r\nconnection: close\r\n", 1))
             self._joined.close()
         self.on_response_complete()

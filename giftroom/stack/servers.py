@@ -87,6 +87,9 @@ def mysql_command(folder: Path, port: int, socket: Path, setup_file: Path) -> li
         "--log-bin=binlog",
         "--binlog-format=ROW",
         "--binlog-expire-logs-seconds=259200",
+        # A batch of the drain would spill into a file, and be logged once more as a statement.
+        "--binlog-cache-size=2M",
+        "--loose-binlog-annotate-row-events=OFF",
         "--sync-binlog=1",
         "--innodb-flush-log-at-trx-commit=1",
         "--innodb-buffer-pool-size=1G",

@@ -50,7 +50,8 @@ async def report_pulse() -> None:
 
 def _own_counts() -> Counter[str]:
     counts: Counter[str] = Counter()
-    for family in (*metrics.sends.collect(), *telemetry.dropped.collect()):
+    reported = (metrics.sends, metrics.shed_requests, telemetry.dropped)
+    for family in (family for metric in reported for family in metric.collect()):
         for sample in family.samples:
             labels = sample.labels
             if sample.name.endswith("_bucket"):
@@ -58,7 +59,7 @@ def _own_counts() -> Counter[str]:
             elif sample.name.endswith("_count"):
                 counts[_OUTCOMES.get(labels["outcome"], "refused")] += int(sample.value)
             elif sample.name.endswith("_total"):
-                counts[f"dropped:{labels['tier']}"] += int(sample.value)
+                counts[f"dropped:{labels['tier']}" if labels else "shed"] += int(sample.value)
     return counts
 
 
@@ -98,7 +99,9 @@ class Pulse:
                     self.backlog = max(self.backlog, int(count))
                 else:
                     self._counts[field.decode()] += int(count)
-        self._sends = self._counts["within:inf"]
+        self._timed = self._counts["within:inf"]
+        # A call that was shed counts as a send that failed.
+        self._sends = self._timed + self._counts["shed"]
 
     def per_s(self, field: str) -> float:
         return self._counts[field] / self._seconds
@@ -109,11 +112,11 @@ class Pulse:
 
     @property
     def error_percent(self) -> float:
-        return 100 * self._counts["errors"] / self._sends if self._sends else 0.0
+        return 100 * (self._counts["errors"] + self._counts["shed"]) / max(self._sends, 1)
 
     def latency_ms(self, quantile: float) -> float:
         """Interpolated within a bucket, as Prometheus does."""
-        rank, lower_s, below = quantile * self._sends, 0.0, 0
+        rank, lower_s, below = quantile * self._timed, 0.0, 0
         for upper_s in metrics.SEND_BUCKETS_S if rank else ():
             within = self._counts[f"within:{upper_s}"]
             if within >= rank:

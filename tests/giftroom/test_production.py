@@ -29,6 +29,13 @@ def test_check_deploy_is_clean_on_the_required_settings_alone(servers, tmp_path)
     assert result.stdout == "System check identified no issues (0 silenced).\n", result.stderr
 
 
+def test_a_mistyped_local_folder_never_falls_back_to_the_shells_servers(servers, tmp_path):
+    result = giftroom("shards", cwd=tmp_path, GIFTROOM_DATA="mistyped", **servers.environment())
+
+    assert result.returncode != 0
+    assert "Set GIFTROOM_DATA to the folder of a local stack" in result.stderr
+
+
 def test_every_message_is_translated_and_compiled(tmp_path):
     for folder in ("giftroom", "ops", "playback", "gifts", "wallet", "templates"):
         shutil.copytree(

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gifts import earnings
+from gifts import earnings, tasks
 from gifts.announcing import GiftDetails
 from gifts.battles import arranging, scoring, tallying
 from gifts.bus import blocking_bus
@@ -16,7 +16,7 @@ from gifts.leaderboards.reading import Ask, read_boards
 from gifts.models import Battle, Room
 from tests.client import unique
 from tests.wallet.helpers import SHARD, audit, book, cache, drain, fund, send, sql, transfer
-from wallet import days
+from wallet import activity, days
 from wallet.days import Period
 from wallet.models import Earning
 from wallet.transfers import HOUR_MS, new_id, now_ms, refund_of
@@ -52,6 +52,27 @@ def totals(on_bus):
         return [board and sum(place.amount for place in board.places) for board in boards]
 
     return totals
+
+
+def test_a_board_that_was_read_before_shows_the_next_gift_and_each_readers_rank(rich, on_bus):
+    def read(member):
+        [board] = on_bus(read_boards([Ask("room", "diamond", "all", 10, member)]))
+        return [place.amount for place in board.places], board.rank
+
+    for total in (5, 10):
+        book(gift(rich, 5))
+        count_boards()
+        assert [read(rich), read("stranger"), read(rich)] == [([total], n) for n in (1, 0, 1)]
+
+
+def test_leaderboards_wait_while_the_drain_is_far_behind(rich, totals, monkeypatch):
+    monkeypatch.setattr(activity, "_backlogs", {})
+    count_boards()
+    book(gift(rich, 5))
+    for backlog, counted in ((activity.SWAMPED_FROM_BACKLOG, 0), (1, 5)):
+        activity.note_backlog(SHARD, backlog)
+        tasks.count_leaderboards(SHARD)
+        assert totals()[-1] == counted
 
 
 def test_a_gift_and_its_refund_count_in_the_periods_of_the_gift(rich, totals):

@@ -4,7 +4,9 @@ import pytest
 from redis import RedisError
 
 from gifts import room_limit
+from gifts.bus import blocking_bus
 from gifts.room_limit import RoomLimit
+from tests.client import unique
 
 
 class SlowBus:
@@ -36,3 +38,16 @@ def test_two_processes_share_the_limit_exactly_or_without_the_bus_each_has_it(
     monkeypatch.setattr(room_limit.time, "time", lambda: 1.0)
 
     assert sum(lease is not None for lease in on_bus(crowd())) == admitted
+
+
+def test_a_quiet_room_never_asks_the_bus_and_a_busy_one_reports_its_advance(monkeypatch, on_bus):
+    async def admitted(process, sends):
+        return sum([await process.admit(room, 1000) is not None for _ in range(sends)])
+
+    room, quiet, busy = unique(), RoomLimit(), RoomLimit()
+    monkeypatch.setattr(room_limit.time, "time", lambda: 2.0)
+
+    assert on_bus(admitted(quiet, 5)) == 5
+    assert not blocking_bus().hexists("giftroom:sends:2", room)
+    assert on_bus(admitted(busy, 1100)) == 1000
+    assert on_bus(admitted(quiet, 5)) == 0

@@ -101,3 +101,7 @@ def test_the_pulse_adds_slots_up_and_interpolates_latency():
 
     assert (pulse.sends_per_s, pulse.error_percent, pulse.backlog) == (50, 5, 7)
     assert [pulse.latency_ms(q) for q in (0.5, 0.99)] == pytest.approx([10, 95])
+
+
+def test_calls_that_were_shed_count_as_errors():
+    assert Pulse([{b"within:inf": b"60", b"errors": b"10", b"shed": b"40"}]).error_percent == 50

@@ -1,6 +1,10 @@
+from datetime import timedelta
+
 import pytest
 from django.core.management import CommandError, call_command
+from django.utils import timezone
 
+from ops.metrics import _read_control_database
 from ops.models import Reconciliation
 from ops.reports.reconciliation import reconcile
 from tests.wallet.helpers import SHARD, balance, booked, cache, fund, sql
@@ -49,3 +53,19 @@ def test_a_shard_that_is_out_of_reach_is_named_and_the_others_are_checked(funded
 
     assert (report.result, report.entries) == ("incomplete", 1)
     assert "shard1" in report.notes
+
+
+def test_a_run_that_missed_a_shard_silences_no_alert(funded):
+    def gauges():
+        return {family.name: family.samples[0].value for family in _read_control_database()}
+
+    sql("UPDATE wallet_wallet SET credited = 150")
+    Reconciliation.objects.all().delete()
+    reconcile(full=True)
+    Reconciliation.objects.update(started_at=timezone.now() - timedelta(hours=4))
+    before = gauges()["giftroom_open_differences"]
+    ShardState.objects.using(SHARD).all().delete()
+
+    assert reconcile(full=False).result == "incomplete"
+    assert gauges()["giftroom_open_differences"] == before > 0
+    assert gauges()["giftroom_reconciliation_age_seconds"] >= 4 * 3600

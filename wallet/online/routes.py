@@ -127,11 +127,13 @@ class CachedRoute:
         order = self._copies[position] = protocol.journaled_order(record, balance)
         return order
 
-    async def _run(self, name: str, users: Iterable[str], *args: Argument) -> Any:
+    async def _run(
+        self, name: str, users: Iterable[str], *args: Argument, replicated: bool = False
+    ) -> Any:
         """The caller must keep its copies before it next awaits."""
         self._expect_active()
         script, keys = protocol.script(name), self._keys.with_wallets(users)
-        if name == "spend" and self._has_replica:
+        if replicated:
             reply = await self._run_replicated(script, keys, *args)
         else:
             reply = await script.arun(self._redis, keys, *args)
@@ -172,6 +174,7 @@ class CachedRoute:
             pack(asks),
             *(days.bounds(period, orders[-1].at_ms)[1] for period in CAPPED_PERIODS),
             map_version,
+            replicated=self._has_replica,
         )
         results: list[tuple[SpendReply, Transfer | None]] = []
         for order, reply in zip(orders, protocol.decode_spend_replies(replies), strict=True):

@@ -1,0 +1,28 @@
+import asyncio
+
+from gifts.admission import LARGEST_BURST, TICKETS_PER_TURN, Admission
+
+
+def admitted_by_turn(arrivals):
+    async def turns():
+        admission, admitted = Admission(), []
+        for count in arrivals:
+            admitted.append(sum(admission.admits() for _ in range(count)))
+            await asyncio.sleep(0)
+        return admitted
+
+    return asyncio.run(turns())
+
+
+def test_a_burst_is_taken_whole_and_so_is_the_next_after_a_lull():
+    arrivals = [LARGEST_BURST, *[0] * 100, LARGEST_BURST]
+    assert admitted_by_turn(arrivals) == arrivals
+
+
+def test_a_loop_that_keeps_up_refuses_nothing():
+    arrivals = [TICKETS_PER_TURN] * 500
+    assert admitted_by_turn(arrivals) == arrivals
+
+
+def test_a_loop_that_stays_behind_takes_only_its_tickets():
+    assert admitted_by_turn([100] * 200)[100:] == [TICKETS_PER_TURN] * 100
