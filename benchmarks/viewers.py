@@ -37,7 +37,7 @@ def rig_with_patron(users, workers):
 
         def send_top_tier():
             send = partial(next(patrons).send, ROOM, rocket, key=tap(), combo_id=tap())
-            eventually(lambda: send().is_success)
+            eventually(lambda: send().is_success, 60)
 
         yield rig, send_top_tier
 
@@ -61,7 +61,7 @@ def storm(rig, send_top_tier, seconds, top_tier_every_s):
 
 def count_complete(crowd, gifts, viewers):
     """Those who were shown, or told of, exactly what was sent."""
-    for _ in range(40):
+    for _ in range(100):
         if (complete := sum(crowd.ask("count_having", gifts))) == viewers:
             break
         time.sleep(0.25)
@@ -165,7 +165,7 @@ def _idle_rooms(report, scaled, rig):
 def _full_room(report, scaled, rig, send_top_tier):
     viewers, empty_kb = len(rig.guests), rig.web_memory_kb()
     with watching(repeat(rig.socket_url(ROOM)), rig.guests) as crowd:
-        with storm(rig, send_top_tier, scaled(45), top_tier_every_s=5) as finish:
+        with storm(rig, send_top_tier, scaled(60), top_tier_every_s=7) as finish:
             tally, gifts = finish()
         complete = count_complete(crowd, gifts, viewers)
         each_kb, dropped = (rig.web_memory_kb() - empty_kb) / viewers, sum(crowd.ask("count_drops"))

@@ -8,9 +8,9 @@ from collections.abc import Callable, Collection
 from playback.outlet import Outlet
 
 WRITES_PER_TURN = 200
-# The more viewers, the fewer and fuller their frames, so that most of the time is left for sends.
+# The more viewers, the fewer their frames, so that most of the time is left for sends.
 WRITING_SHARE = 0.2
-LONGEST_REST_S = 5
+LONGEST_REST_S = 10
 
 Block = tuple[Outlet, ...]
 

@@ -7,6 +7,9 @@ from playback.wire import as_packet
 # The two add up to a second's most. The rest of the 20 KB is for balances and heartbeats.
 BYTES_PER_S = 12_000
 BURST_BYTES = 7_000
+# Large frames double the cost of a write, so a crowd's events share this, down to a handful each.
+EVENT_BYTES_FOR_ALL = 10_000_000
+FEWEST_EVENT_BYTES = 1200
 LONGEST_PAUSE_S = (BURST_BYTES - RESERVE_BYTES) / BYTES_PER_S
 
 
@@ -36,8 +39,9 @@ class Pacer:
         self._bytes = Bucket(BYTES_PER_S, BURST_BYTES)
         self.next_frame_at_s = 0.0
 
-    def packet_for(self, page: Page, now_s: float) -> bytes:
-        frame = build_frame(page.events, page.end, int(self._bytes.level(now_s)))
+    def packet_for(self, page: Page, viewers: int, now_s: float) -> bytes:
+        most_bytes = RESERVE_BYTES + max(EVENT_BYTES_FOR_ALL // max(viewers, 1), FEWEST_EVENT_BYTES)
+        frame = build_frame(page.events, page.end, min(int(self._bytes.level(now_s)), most_bytes))
         packet = as_packet(frame)
         top_tier_bytes = size_of(event for event in frame.events if event.tier == "top")
         self._bytes.spend(len(packet) - top_tier_bytes, now_s)

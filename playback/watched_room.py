@@ -102,7 +102,7 @@ class WatchedRoom:
         self.cursor = page.end
         if not page.events:
             return
-        packet = self.pacer.packet_for(page, time.monotonic())
+        packet = self.pacer.packet_for(page, len(self.viewers), time.monotonic())
         self._tell_viewers(packet)
         for outlet, seat in self._others.items():
             own = seat.packet_for(page, self.row) if isinstance(seat, FeedSeat) else packet

@@ -9,7 +9,7 @@ from playback.frames import GiftsFrame, size_of
 from playback.pacing import Pacer
 
 
-def storm(chance, per_s, kinds, name):
+def storm(chance, per_s, kinds, name, viewers=1):
     """Frames as the hub would pace them: each with its time, its size and what went into it."""
     pacer, waiting, tick_at_s = Pacer(), [], 0
     for step in range(150):
@@ -22,7 +22,7 @@ def storm(chance, per_s, kinds, name):
         is_due = now_s >= max(tick_at_s, pacer.next_frame_at_s)
         if waiting and (is_due or any(event.tier == "top" for event in waiting)):
             page = Page(waiting, Cursor("0123456789ab", "1798912800230-4200"), True, False)
-            packet = pacer.packet_for(page, now_s)
+            packet = pacer.packet_for(page, viewers, now_s)
             frame = decode(packet[packet.index(b'{"type"') :], type=GiftsFrame)
             yield now_s, len(packet) - size_of(e for e in frame.events if e.tier == "top"), frame
             assert sum(item.quantity for item in frame.events + frame.summary) == 2 * len(waiting)
@@ -47,3 +47,10 @@ def test_no_second_holds_more_than_20_kb_whatever_arrives(seed, per_s, kinds, na
 def test_a_dozen_kinds_of_gift_keep_their_own_summary_lines():
     frames = storm(Random(1), 5000, 12, "Viewer")
     assert "*" not in {line.gift for _, _, frame in frames for line in frame.summary}
+
+
+def test_a_huge_crowd_gets_small_frames_that_still_name_some_senders():
+    frames = list(storm(Random(1), 5000, 3, "Viewer", viewers=15_000))
+
+    assert max(size for _, size, _ in frames) < 1500
+    assert sum(len(frame.events) for _, _, frame in frames) > 2 * len(frames)
