@@ -9,6 +9,7 @@ import sys
 import tempfile
 import threading
 import time
+import timeit
 import uuid
 from collections import Counter
 from contextlib import contextmanager
@@ -182,9 +183,8 @@ class Rig:
 
 def yardstick_us():
     """The CPU time of a fixed loop, which shows how fast the machine is at this moment."""
-    started = time.thread_time()
-    sum(number * number for number in range(2000))
-    return (time.thread_time() - started) * 1e6
+    runs = timeit.repeat(lambda: sum(n * n for n in range(2000)), timer=time.thread_time, number=1)
+    return min(runs) * 1e6
 
 
 class Window(threading.Thread):

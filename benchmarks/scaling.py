@@ -113,12 +113,14 @@ def move(report, scaled):
         with ThreadPoolExecutor(1) as thread:
             output = thread.submit(command.communicate)
             busy = send(lambda: not output.done())
-        print(output.result()[0], f"It took {time.monotonic() - started:.0f} s.", sep="")
+        print(output.result()[0])
         assert command.returncode == 0
-        with report.table("move", "Users who", "When", *LATENCY_COLUMNS, "Slowest ms") as row:
+        with report.table(
+            "move", "Users who", "When", "Seconds", *LATENCY_COLUMNS, "Slowest ms"
+        ) as row:
             for name in groups:
                 for when, tally in {"Before": quiet[name], "During": busy[name]}.items():
-                    row(name, when, *tally.summary, tally.percentile_ms(1))
+                    row(name, when, tally.seconds, *tally.summary, tally.percentile_ms(1))
         rig.run("audit")
         acknowledged = sum(tally.statuses[201] for tally in (*quiet.values(), *busy.values()))
         print(f"A clean audit. {acknowledged:,} acknowledged, {rig.confirmed() - before:,} booked.")

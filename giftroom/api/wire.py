@@ -102,7 +102,7 @@ class HttpProtocol(HttpToolsProtocol):
             self.url.startswith(_API_PATH)
             and self.parser.get_method() in _TOO_BUSY
             and (self.cycle is None or self.cycle.response_complete)
-            and not self.flow.write_paused
+            and not (self.flow.write_paused or self.parser.should_upgrade())
         )
 
     def _refuse(self) -> None:

@@ -1,7 +1,8 @@
-from collections.abc import Sequence
+from collections.abc import MutableMapping, Sequence
 from typing import NamedTuple
 
 import msgspec
+from cachetools import FIFOCache
 from django.conf import settings
 
 from gifts.bus import bus, script
@@ -10,6 +11,8 @@ from wallet import refusals
 from wallet.cache.protocol import pack
 from wallet.online.batching import Batcher
 from wallet.transfers import now_ms
+
+MOST_TOPS_KEPT = 2000
 
 
 class Ask(NamedTuple):
@@ -32,48 +35,36 @@ class Board(NamedTuple):
     amount: int
 
 
-MOST_TOPS_KEPT = 2000
-
-_decode = msgspec.msgpack.Decoder(
-    tuple[str, list[tuple[list[Place] | bool, int, int] | bool]]
-).decode
-
-
-class _Tops(NamedTuple):
-    """What has been read since the boards last changed, by board and number of places."""
-
-    version: str
-    places: dict[tuple[str, int], list[Place]]
-
-
-_known = _Tops("", {})
+# For each ask: the places unless we have them, a rank and an amount. Or false.
+_Reply = tuple[list[Place] | bool, int, int] | bool
+_decode = msgspec.msgpack.Decoder(tuple[str, list[_Reply]]).decode
+# By board and number of places, with the version of the boards in which they were read.
+_tops: MutableMapping[tuple[str, int], tuple[str, list[Place]]] = FIFOCache(MOST_TOPS_KEPT)
 
 
 async def read_boards(asks: Sequence[Ask]) -> list[Board | None]:
     """None for a board that is being rebuilt."""
-    global _known
-    now, known = now_ms(), _known
+    now = now_ms()
     periods = {span: period_of(span, now)[0] for span in {ask.span for ask in asks}}
     tops = [(board_of(ask.room, ask.currency, periods[ask.span]), ask.places) for ask in asks]
+    known = {top: _tops.get(top, ("", [])) for top in tops}
     wanted = [
-        (top, "whole" if ask.span == "all" else "current", ask.member, top in known.places)
+        (*top, "whole" if ask.span == "all" else "current", ask.member, known[top][0])
         for ask, top in zip(asks, tops, strict=True)
     ]
-    arguments = len(settings.SHARDS), known.version, pack(wanted)
-    version, replies = _decode(await script("boards").arun(bus(), [GENERATION], *arguments))
-    if version != known.version:
-        known = _Tops(version, {})
-    boards: list[Board | None] = []
-    for top, reply in zip(tops, replies, strict=True):
+    version, replies = _decode(
+        await script("boards").arun(bus(), [GENERATION], len(settings.SHARDS), pack(wanted))
+    )
+
+    def board_in(reply: _Reply, top: tuple[str, int]) -> Board | None:
         if isinstance(reply, bool):
-            boards.append(None)
-            continue
+            return None
         places, rank, amount = reply
         if isinstance(places, list):
-            known.places[top] = places
-        boards.append(Board(known.places[top], rank, amount))
-    _known = known if len(known.places) <= MOST_TOPS_KEPT else _Tops("", {})
-    return boards
+            _tops[top] = known[top] = version, places
+        return Board(known[top][1], rank, amount)
+
+    return list(map(board_in, replies, tops))
 
 
 _reads = Batcher(read_boards, gather_s=0.002)
