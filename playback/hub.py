@@ -52,7 +52,7 @@ class Hub:
     def __init__(self) -> None:
         self._rooms: dict[str, WatchedRoom] = {}
         self._updates = RoomUpdates(self._rooms)
-        self._standings = Standings(self._rooms)
+        self._standings = Standings(self._rooms, lambda: self._tick_at_s)
         self._behind: set[str] = set()
         self._urgent: set[str] = set()
         self._news = asyncio.Event()
@@ -60,7 +60,7 @@ class Hub:
         self._reading = asyncio.Lock()
         self._fan_out = FanOut(self._news.set)
         self._ticked_at_s = 0.0
-        self._catch_ups = Batcher(self._catch_up, gather_s=SHORTEST_TICK_S)
+        self._catch_up_to = Batcher(self._catch_up).submit
 
     async def run(self) -> None:
         await asyncio.gather(
@@ -81,7 +81,7 @@ class Hub:
                 self._wake([room.id])
                 # Without the bus a newcomer may still come in, but a resume would lose its place.
                 with nullcontext() if last_seen else suppress(RedisError, TimeoutError):
-                    await asyncio.wait_for(self._catch_ups.submit(room), JOIN_PATIENCE_S)
+                    await asyncio.wait_for(self._catch_up_to((room, last_seen)), JOIN_PATIENCE_S)
             room.add(outlet, seat)
         finally:
             room.joining -= 1
@@ -98,10 +98,13 @@ class Hub:
         if room.is_empty:
             del self._rooms[room.id]
 
-    async def _catch_up(self, rooms: list[WatchedRoom]) -> list[None]:
+    async def _catch_up(self, joins: list[tuple[WatchedRoom, Cursor | None]]) -> list[None]:
+        """The next tick usually does it. If not, a crowd that joins shares one read."""
+        if all(room.cursor.epoch for room, _ in joins):
+            await asyncio.sleep(TICK_S)
         async with self._reading:
-            await self._advance(list(set(rooms)))
-        return [None] * len(rooms)
+            await self._advance(list({room for room, seen in joins if room.lags_behind(seen)}))
+        return [None] * len(joins)
 
     def _wake(self, room_ids: Iterable[str], urgent_ids: Iterable[str] = ()) -> None:
         if watched := self._rooms.keys() & room_ids:
@@ -176,6 +179,7 @@ class Hub:
             for room, page in zip(rooms, pages, strict=True):
                 room.play(page)
             rooms = [room for room, page in zip(rooms, pages, strict=True) if page.more]
+            self._fan_out.release()
 
 
 hub = Hub()

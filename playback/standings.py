@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import msgspec
 
@@ -27,8 +28,11 @@ ROOMS_PER_READ = 200
 
 
 class Standings:
-    def __init__(self, rooms: Mapping[str, WatchedRoom]) -> None:
+    def __init__(
+        self, rooms: Mapping[str, WatchedRoom], next_tick_at_s: Callable[[], float]
+    ) -> None:
         self._rooms = rooms
+        self._next_tick_at_s = next_tick_at_s
         self._stale: set[str] = set()
 
     def changed(self, room_ids: Iterable[str]) -> None:
@@ -38,6 +42,8 @@ class Standings:
         log, setting = OutageLog(logger, "Reading leaderboards and battles"), None
         while True:
             await asyncio.sleep(TELL_EVERY_S)
+            if self._next_tick_at_s() > time.monotonic() + 2 * TELL_EVERY_S:
+                continue  # they would wait for it, and a battle's time left would be wrong
             if (current := (now_ms() // QUARTER_MS, directory.policy.score_currency)) != setting:
                 setting = current  # a new period may have begun
                 self._stale.update(self._rooms)
