@@ -30,7 +30,9 @@ def rig_with_patron(users, workers):
     """Yields the rig, and the function that sends a top-tier gift."""
     with running_rig(users=SENDERS, rooms=1, workers=workers) as rig:
         rig.fund()
-        rig.run_through(rig.wallet_reads())
+        # Until every process has started and joined the shards.
+        read_all = partial(run_load, rig.http, connections=256, seconds=60)
+        eventually(lambda: not read_all(rig.wallet_reads()).errors, 60)
         rig.guests = [rig.platform.token(f"guest-{n}", name=f"Guest {n}") for n in range(users)]
         rocket = rig.platform.new_gift(1000, "fullscreen")
         patrons = cycle([rig.platform.new_viewer(coins=10**9) for _ in range(10)])
