@@ -60,6 +60,7 @@ async function playOnArrival({ server, socketUrl, token, gifts }) {
     parent,
     words,
     effects,
+    panels: [],
     motion: "full",
     find,
     onBegin() {},
