@@ -45,8 +45,8 @@ def running_rig(*, users, rooms, workers=2, demo=False, settings=(), **shape):
             stack.stop()
 
 
-def memory_kb(pid, figure="VmRSS"):
-    return int(Path(f"/proc/{pid}/status").read_text().partition(f"{figure}:")[2].split()[0])
+def memory_kb(pid):
+    return int(Path(f"/proc/{pid}/status").read_text().partition("VmRSS:")[2].split()[0])
 
 
 class Rig:
@@ -172,9 +172,9 @@ class Rig:
                 )
         return seconds
 
-    def web_memory_kb(self, figure="VmRSS"):
+    def web_memory_kb(self):
         pids = self.stack.programs.pids().items()
-        return sum(memory_kb(pid, figure) for name, pid in pids if name.startswith("web"))
+        return sum(memory_kb(pid) for name, pid in pids if name.startswith("web"))
 
     def run(self, *command):
         result = self.stack.run(*command)
